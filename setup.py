@@ -1,0 +1,57 @@
+"""The metadata is here, not in pyproject.toml, because Humble's setuptools cannot read it there."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "drone_detect"
+GPU = ["torch>=2.3", "safetensors>=0.4"]
+TRAIN = [
+    *GPU,
+    "torch>=2.9",
+    "timm>=1.0.9",
+    "onnx>=1.17",
+    "onnxscript>=0.5",
+    "onnxruntime>=1.20",
+    "nncf>=2.18",
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Finds people and vehicles in a drone's camera stream, and alerts on zones",
+    long_description=Path(__file__).with_name("README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "weights/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", ["launch/patrol.launch.py"]),
+        (f"share/{NAME}/config", ["config/patrol.yaml", "config/large_frames.xml"]),
+    ],
+    install_requires=[
+        "hotcoco>=1.3",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.10",
+        "openvino>=2025.4",
+        "pillow>=10.1",
+        "pydantic>=2.7",
+        "pyyaml>=5.4",
+        "scipy>=1.11",
+        "shapely>=2.0",
+        "typer>=0.35",
+    ],
+    extras_require={
+        "gpu": GPU,
+        "train": TRAIN,
+        "test": [*TRAIN, "hypothesis", "pycocotools", "pytest"],
+        "lint": ["mypy", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [f"drone-detect = {NAME}.cli:main", f"patrol = {NAME}.ros.main:main"]
+    },
+    zip_safe=False,
+)
