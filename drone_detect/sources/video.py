@@ -1,0 +1,39 @@
+"""Video files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from drone_detect.errors import InputError
+from drone_detect.frame import Frame
+
+_GIVE_UP_AFTER = 300  # reads that fail in a row; fewer are a damaged stretch, not the end
+
+
+def read_video(path: Path) -> Iterator[Frame | InputError]:
+    """Each frame, upright and at its own time, then an error if some could not be read."""
+    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    try:
+        if not capture.isOpened():
+            raise InputError(f"{path} is not an image or a video that can be read")
+        rate_hz, promised = (
+            capture.get(cv2.CAP_PROP_FPS),
+            int(capture.get(cv2.CAP_PROP_FRAME_COUNT)),
+        )
+        count, failures, damaged, time_s = 0, 0, False, 0.0
+        while failures < _GIVE_UP_AFTER:
+            whole, image = capture.read()
+            if not whole:
+                failures += 1
+                continue
+            damaged |= failures > 0
+            count, failures, time_s = count + 1, 0, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            yield Frame(image, time_s, path.name)
+        # The promised count may be estimated from the duration, so it must be short in time too.
+        if damaged or (count < promised and time_s + 0.5 < promised / rate_hz):
+            yield InputError(
+                f"{path} is damaged or cut short: read {count} of about {promised} frames"
+            )
+    finally:
+        capture.release()
