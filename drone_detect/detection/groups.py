@@ -1,0 +1,21 @@
+"""What a class name means to a patrol."""
+
+PERSON, VEHICLE = "person", "vehicle"
+
+# Data sets label a rider by what they ride, so these vehicles also set off `person` rules.
+RIDDEN = frozenset({"bicycle", "bike", "motor", "motorbike", "motorcycle", "scooter"})
+
+_PEOPLE = {"person", "people", "pedestrian", "human", "rider", "cyclist", "swimmer"}
+_VEHICLES = (
+    RIDDEN
+    | {"vehicle", "othervehicle", "car", "van", "truck", "bus"}
+    | {"tricycle", "awning-tricycle"}
+)
+
+
+def group_of(label: str) -> str | None:
+    """`person` or `vehicle`. Any other class is its own group; HIT-UAV's `DontCare` has none."""
+    name = label.lower()
+    if name == "dontcare":
+        return None
+    return PERSON if name in _PEOPLE else VEHICLE if name in _VEHICLES else name

@@ -1,0 +1,84 @@
+"""`scout`, the default network: a cut-down MobileNetV4, a light neck and an anchor-free head.
+
+It has only convolutions, BatchNorm and ReLU, so INT8 is fast and nearly lossless.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from drone_detect.networks import mobilenet
+from drone_detect.networks.blocks import ConvBlock
+from drone_detect.networks.grid import Level
+
+_WIDTH = 64
+_PRIOR_STRIDES = 3.0  # an untrained head predicts boxes this many cells wide
+
+
+class Scout(nn.Module):
+    # Stride-4 cells come from stride-8 features: a stride-4 neck would cost four times as much.
+    levels = (Level(8, 2, (0, 22)), Level(8, 1, (14, 64)), Level(16, 1, (44, math.inf)))
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.backbone = mobilenet.make_stages()
+        self.lateral = nn.ModuleList(ConvBlock(width, _WIDTH, 1) for width in mobilenet.CHANNELS)
+        self.mix16 = ConvBlock(_WIDTH, _WIDTH, 3)
+        self.reduce16 = ConvBlock(_WIDTH, _WIDTH, 1)
+        self.mix8 = nn.Sequential(ConvBlock(_WIDTH, _WIDTH, 3), ConvBlock(_WIDTH, _WIDTH, 3))
+        self.classes = classes
+        self.box_heads = nn.ModuleList(_head(level, 4, 0.0) for level in self.levels)
+        self.class_heads = nn.ModuleList(_head(level, classes, -7.0) for level in self.levels)
+
+    def forward(self, images_bgr: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, H, W, 3) bytes to boxes (B, cells, 4) and logits (B, cells, classes).
+
+        H and W are multiples of 32, and boxes are xyxy in pixels.
+        """
+        pixels = images_bgr.permute(0, 3, 1, 2).to(next(self.parameters()).dtype)
+        at8 = self.backbone[0](pixels * (1 / 256))  # exact in bf16, as 1/255 is not
+        at16 = self.backbone[1](at8)
+        at32 = self.backbone[2](at16)
+        at16 = self.mix16(self.lateral[1](at16) + _double(self.lateral[2](at32)))
+        at8 = self.mix8(self.lateral[0](at8) + _double(self.reduce16(at16)))
+
+        boxes, logits = [], []
+        for index, level in enumerate(self.levels):
+            features = at8 if level.feature_stride == 8 else at16
+            raw = _by_cell(self.box_heads[index](features), 4)
+            centres = level.centres(features.shape[2], features.shape[3], features.device)
+            centres = centres + raw[..., :2] * level.stride
+            half = raw[..., 2:].clamp(max=6).exp() * (_PRIOR_STRIDES * level.stride / 2)
+            boxes.append(torch.cat([centres - half, centres + half], -1))
+            logits.append(_by_cell(self.class_heads[index](features), self.classes))
+        return torch.cat(boxes, 1), torch.cat(logits, 1)
+
+    @torch.no_grad()
+    def take_over(self, source: "Scout", source_classes: list[int | None]) -> None:
+        """Copy a trained network. `source_classes` gives each class's place there, if it has one."""
+        ours = self.state_dict()
+        for name, theirs in source.state_dict().items():
+            if not name.startswith("class_heads"):
+                ours[name].copy_(theirs)
+                continue
+            by_class = ours[name].unflatten(0, (-1, self.classes))
+            for index, old in enumerate(source_classes):
+                if old is not None:
+                    by_class[:, index] = theirs.unflatten(0, (-1, source.classes))[:, old]
+
+
+def _head(level: Level, outputs: int, bias: float) -> nn.Conv2d:
+    head = nn.Conv2d(_WIDTH, outputs * level.split**2, 1)
+    nn.init.normal_(head.weight, std=0.01)
+    head.bias = nn.Parameter(torch.full((head.out_channels,), bias))
+    return head
+
+
+def _double(features: Tensor) -> Tensor:
+    return interpolate(features, scale_factor=2.0)
+
+
+def _by_cell(output: Tensor, values: int) -> Tensor:
+    return output.permute(0, 2, 3, 1).reshape(output.shape[0], -1, values).float()
