@@ -1,0 +1,1 @@
+"""Networks to ONNX, and ONNX to INT8."""

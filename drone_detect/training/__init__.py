@@ -1,0 +1,1 @@
+"""Training. It imports nothing of the CPU runtime."""
