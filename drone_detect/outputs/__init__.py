@@ -1,0 +1,1 @@
+"""What a patrol leaves behind: records and pictures."""

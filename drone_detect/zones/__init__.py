@@ -1,0 +1,1 @@
+"""Zones, and the files that hold them."""
