@@ -1,0 +1,1 @@
+"""A pipeline on a live camera: its threads, and what they report about themselves."""

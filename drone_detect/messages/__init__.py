@@ -1,0 +1,1 @@
+"""ROS messages decoded and packed without rclpy."""
