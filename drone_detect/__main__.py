@@ -1,0 +1,3 @@
+from drone_detect.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Rendered flights with known answers. Nothing is ever trained on them."""
