@@ -1,0 +1,153 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from helpers import INFO, WhitePatches, matched_share
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drone_detect import Detector, InputError
+from drone_detect.detection.backends import WEIGHTS_FOLDER
+from drone_detect.detection.model_info import ModelInfo
+from drone_detect.detection.scaling import fit_to_network
+from drone_detect.detection.selection import select_boxes
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "centre"),
+    [
+        (1280, 720, (1200, 650)),
+        (721, 1281, (650, 1200)),
+        (3840, 2160, (3700, 2100)),
+        (320, 240, (40, 200)),
+    ],
+)
+def test_boxes_are_in_source_pixels(width, height, centre):
+    image = np.zeros((height, width, 3), np.uint8)
+    image[centre[1] - 20 : centre[1] + 20, centre[0] - 10 : centre[0] + 10] = 255
+    (box,) = Detector(WhitePatches())(image).boxes_xyxy
+    assert box.reshape(2, 2).mean(0) == pytest.approx(centre, abs=1)
+
+
+@given(st.integers(1, 6000), st.integers(1, 1500), st.booleans())
+def test_any_shape_fits_the_network_within_its_bound(long, short, upright):
+    height, width = (long, short) if upright else (short, long)
+    canvas, (scale_x, scale_y) = fit_to_network(np.full((height, width, 3), 9, np.uint8), 320)
+    assert canvas.shape[0] % 32 == canvas.shape[1] % 32 == 0
+    assert (
+        (canvas == 9).all(2).sum()
+        == round(width * scale_x) * round(height * scale_y)
+        < 4.2 * 320**2
+    )
+    assert set(np.unique(canvas)) <= {0, 9}
+
+
+def test_900_objects_come_out_and_a_lower_cap_is_flagged():
+    cell = np.zeros((18, 32, 3), np.uint8)
+    cell[4:12, 4:12] = 255
+    grid = np.tile(cell, (30, 30, 1))
+    whole, capped = Detector(WhitePatches())(grid), Detector(WhitePatches(), max_boxes=500)(grid)
+    assert (len(whole), whole.truncated) == (900, False)
+    assert (len(capped), capped.truncated) == (500, True)
+
+
+def test_an_object_gets_one_box_but_a_rider_keeps_theirs():
+    boxes = np.array([[0, 0, 20, 20], [1, 0, 21, 20]], np.float32)
+    logits = np.array([[0, 2, 1, -9, -9], [-9, 1.5, -9, -9, -9]], np.float32)
+    _, _, class_ids, _ = select_boxes(boxes, logits, INFO.group_ids, 0.3, 10)
+    assert [INFO.classes[index] for index in class_ids] == ["car", "pedestrian"]
+
+
+def test_nan_is_a_fault_and_not_an_empty_frame():
+    with pytest.raises(RuntimeError, match="not finite"):
+        select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), INFO.group_ids, 0.3, 10)
+
+
+def test_real_people_and_cars_are_found(rgb, street):
+    found = rgb(street)
+    assert {"car", "pedestrian"} <= set(found.labels)
+    assert (np.diff(found.scores) <= 0).all()
+    assert found.scores.min() >= found.info.threshold
+
+
+def test_4k_keeps_its_small_people(rgb, street):
+    tile = cv2.resize(street, (1920, 1080))
+    alone, fourfold = (
+        rgb(image).groups.count("person") for image in (tile, np.tile(tile, (2, 2, 1)))
+    )
+    assert alone >= 5
+    assert fourfold >= 3.3 * alone
+
+
+def test_alpha_depth_and_memory_layout_do_not_matter(rgb, street):
+    expected = rgb(street).boxes_xyxy
+    with_alpha = cv2.cvtColor(street, cv2.COLOR_BGR2BGRA)
+    for image in (
+        with_alpha,
+        with_alpha[..., :3],
+        street.astype(np.uint16) * 257,
+        np.asfortranarray(street),
+    ):
+        assert np.array_equal(rgb(image).boxes_xyxy, expected)
+
+
+@pytest.mark.parametrize("model", ["rgb", "thermal"])
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_a_blank_picture_holds_nothing(model, level):
+    assert len(Detector(model)(np.full((500, 700), level, np.uint8))) == 0
+
+
+def test_torch_finds_what_openvino_finds(rgb, street):
+    through_torch = Detector(WEIGHTS_FOLDER / "rgb.safetensors", device="cpu")
+    assert matched_share(through_torch(street), rgb(street), 3) > 0.85
+
+
+def test_a_gpu_is_used_when_there_is_one(rgb, street):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    detector = Detector("rgb")
+    assert "cuda" in detector.backend_name
+    assert matched_share(detector(street), rgb(street), 3) > 0.85
+
+
+def test_the_cpu_path_loads_no_torch_and_no_telemetry():
+    program = """
+import sys, numpy, drone_detect
+drone_detect.Detector("rgb", device="cpu")(numpy.zeros((64, 64, 3), "uint8"))
+print([name for name in ("openvino", "torch", "openvino_telemetry") if sys.modules.get(name)])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['openvino']\n"
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (None, "NumPy array"),
+        (np.zeros((0, 5, 3), np.uint8), "empty"),
+        (np.zeros((3, 50, 50), np.uint8), "channels"),
+        (np.zeros((50, 50, 3), np.float32), "float32"),
+        (np.broadcast_to(np.uint8(0), (20000, 20000, 3)), "limit"),
+    ],
+)
+def test_a_bad_picture_is_named(image, cause):
+    with pytest.raises(InputError, match=cause):
+        Detector(WhitePatches())(image)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".safetensors"])
+@pytest.mark.parametrize("length", [0, 5000])
+def test_a_model_file_cut_short_is_named(tmp_path, suffix, length):
+    path = tmp_path / f"cut{suffix}"
+    path.write_bytes((WEIGHTS_FOLDER / f"rgb{suffix}").read_bytes()[:length])
+    with pytest.raises(InputError, match=path.name):
+        Detector(path)
+
+
+def test_a_model_description_survives_and_a_newer_one_is_refused():
+    info = replace(INFO, trained_on=["0123456789ab"])
+    assert ModelInfo.from_json(info.to_json()) == info
+    with pytest.raises(InputError, match="version 2"):
+        ModelInfo.from_json(info.to_json().replace('"version": 1', '"version": 2'))
