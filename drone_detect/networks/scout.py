@@ -33,7 +33,7 @@ class Scout(nn.Module):
         self.class_heads = nn.ModuleList(_head(level, classes, -7.0) for level in self.levels)
 
     def forward(self, images_bgr: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, H, W, 3) bytes to boxes (B, cells, 4) and logits (B, cells, classes).
+        """(B, H, W, 3) bytes to boxes (B, cells, 4) and logits (B, cells, C).
 
         H and W are multiples of 32, and boxes are xyxy in pixels.
         """
@@ -57,7 +57,7 @@ class Scout(nn.Module):
 
     @torch.no_grad()
     def take_over(self, source: "Scout", source_classes: list[int | None]) -> None:
-        """Copy a trained network. `source_classes` gives each class's place there, if it has one."""
+        """Copy a trained network. `source_classes` gives each class's place there, if any."""
         ours = self.state_dict()
         for name, theirs in source.state_dict().items():
             if not name.startswith("class_heads"):
