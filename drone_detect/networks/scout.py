@@ -12,12 +12,13 @@ from torch.nn.functional import interpolate
 from drone_detect.networks import mobilenet
 from drone_detect.networks.blocks import ConvBlock
 from drone_detect.networks.grid import Level
+from drone_detect.networks.network import Network
 
 _WIDTH = 64
 _PRIOR_STRIDES = 3.0  # an untrained head predicts boxes this many cells wide
 
 
-class Scout(nn.Module):
+class Scout(Network):
     # Stride-4 cells come from stride-8 features: a stride-4 neck would cost four times as much.
     levels = (Level(8, 2, (0, 22)), Level(8, 1, (14, 64)), Level(16, 1, (44, math.inf)))
 
@@ -33,12 +34,10 @@ class Scout(nn.Module):
         self.class_heads = nn.ModuleList(_head(level, classes, -7.0) for level in self.levels)
 
     def forward(self, images_bgr: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, H, W, 3) bytes to boxes (B, cells, 4) and logits (B, cells, C).
-
-        H and W are multiples of 32, and boxes are xyxy in pixels.
-        """
-        pixels = images_bgr.permute(0, 3, 1, 2).to(next(self.parameters()).dtype)
-        at8 = self.backbone[0](pixels * (1 / 256))  # exact in bf16, as 1/255 is not
+        """Train mode gives what eval mode gives."""
+        at8 = self.backbone[0](
+            self.pixels(images_bgr) * (1 / 256)
+        )  # exact in bf16, as 1/255 is not
         at16 = self.backbone[1](at8)
         at32 = self.backbone[2](at16)
         at16 = self.mix16(self.lateral[1](at16) + _double(self.lateral[2](at32)))
@@ -55,18 +54,8 @@ class Scout(nn.Module):
             logits.append(_by_cell(self.class_heads[index](features), self.classes))
         return torch.cat(boxes, 1), torch.cat(logits, 1)
 
-    @torch.no_grad()
-    def take_over(self, source: "Scout", source_classes: list[int | None]) -> None:
-        """Copy a trained network. `source_classes` gives each class's place there, if any."""
-        ours = self.state_dict()
-        for name, theirs in source.state_dict().items():
-            if not name.startswith("class_heads"):
-                ours[name].copy_(theirs)
-                continue
-            by_class = ours[name].unflatten(0, (-1, self.classes))
-            for index, old in enumerate(source_classes):
-                if old is not None:
-                    by_class[:, index] = theirs.unflatten(0, (-1, source.classes))[:, old]
+    def class_tensors(self) -> dict[str, int]:
+        return {name: 0 for name in self.state_dict() if name.startswith("class_heads")}
 
 
 def _head(level: Level, outputs: int, bias: float) -> nn.Conv2d:
