@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,12 @@ class _PlainLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1} sets {key.value!r} again")
             seen.add(key.value)
         return mapping
+
+
+# PyYAML follows YAML 1.1, in which 1e-3 is text.
+_PlainLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"\d+[eE]-\d+$"), list("0123456789")
+)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

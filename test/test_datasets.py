@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -45,12 +47,132 @@ def test_a_bad_label_is_dropped_and_named(tmp_path, row):
     assert "a.txt:2: " in dataset.dropped[0]
 
 
-def test_yolo(tmp_path):
-    make_split(tmp_path / "train", "labels", "1 0.5 0.5 0.1 0.4\n")
-    (tmp_path / "data.yaml").write_text("train: train/images\nnames: {0: boat, 1: buoy}")
-    dataset = read_dataset(tmp_path, "train")
-    assert dataset.classes == ["boat", "buoy"]
-    assert dataset.samples[0].boxes_xyxy.tolist() == [[90, 30, 110, 70]]
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            cv2.imwrite(str(root / name), np.zeros((100, 200, 3), np.uint8))
+        else:
+            (root / name).write_text(
+                content if isinstance(content, str) else json.dumps(content), "utf-8-sig"
+            )
+
+
+def voc(*objects):
+    box = "<bndbox><xmin>{}</xmin><ymin>31</ymin><xmax>110</xmax><ymax>70</ymax></bndbox>"
+    parts = (
+        f"<object><name>{name}</name><difficult>{hard}</difficult>{box.format(left)}</object>"
+        for name, hard, left in objects
+    )
+    return f"<annotation>{''.join(parts)}</annotation>"
+
+
+def coco(*extra):
+    return {
+        "images": [{"id": 7, "file_name": "a.jpg"}],
+        "categories": [{"id": 18, "name": "buoy"}, {"id": 3, "name": "boat"}],
+        "annotations": [{"image_id": 7, "category_id": 18, "bbox": [90, 30, 20, 40]}, *extra],
+    }
+
+
+YOLO_BOX = "1 0.5 0.5 0.1 0.4\n"
+LAYOUTS = {
+    "yolo": {
+        "data.yaml": "path: ../gone\nval: images/val\nnames: {0: boat, 1: buoy}",
+        "images/val/deep/a.jpg": None,
+        "labels/val/deep/a.txt": YOLO_BOX,
+    },
+    "yolo from roboflow, outlined": {
+        "data.yaml": "val: ../valid/images\nnc: 2\nnames: ['boat', 'buoy']",
+        "valid/images/a.jpg": None,
+        "valid/labels/a.txt": "1 0.45 0.3 0.55 0.5 0.5 0.7",
+    },
+    "yolo by list": {
+        "data.yaml": "val: [val.txt]\nnames: [boat, buoy]",
+        "val.txt": "./pictures/a.jpg\n",
+        "pictures/a.jpg": None,
+        "pictures/a.txt": YOLO_BOX,
+    },
+    "coco": {
+        "annotations/instances_val2017.json": coco(),
+        "annotations/person_keypoints_val2017.json": "{}",
+        "val2017/a.jpg": None,
+    },
+    "coco from roboflow": {"valid/_annotations.coco.json": coco(), "valid/a.jpg": None},
+    "coco from cvat": {
+        "annotations/instances_Validation.json": coco(),
+        "images/Validation/a.jpg": None,
+    },
+    "voc": {
+        "ImageSets/Main/val.txt": "a\n",
+        "ImageSets/Main/boat_val.txt": "a -1\n",
+        "JPEGImages/a.jpg": None,
+        "JPEGImages/b.jpg": None,
+        "Annotations/a.xml": voc(("buoy", 0, 91), ("buoy", 1, 11)),
+        "Annotations/b.xml": voc(("boat", 0, 91)),
+    },
+    "voc from roboflow": {
+        "valid/a.jpg": None,
+        "valid/a.xml": voc(("buoy", 0, 91)),
+        "train/b.jpg": None,
+        "train/b.xml": voc(("boat", 0, 91)),
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_same_label(tmp_path, layout):
+    write(tmp_path, LAYOUTS[layout])
+    dataset = read_dataset(tmp_path, "val")
+    (sample,) = dataset.samples
+    assert (dataset.classes, sample.class_ids.tolist(), dataset.dropped) == (
+        ["boat", "buoy"],
+        [1],
+        [],
+    )
+    assert sample.boxes_xyxy.round(6).tolist() == [[90, 30, 110, 70]]
+    assert sample.path.is_file()
+
+
+@pytest.mark.parametrize(
+    ("layout", "file", "content", "place"),
+    [
+        ("yolo", "labels/val/deep/a.txt", YOLO_BOX + "\n1 100 50 20 40", "a.txt:3: "),
+        (
+            "yolo",
+            "labels/val/deep/a.txt",
+            YOLO_BOX + "2 0.5 0.5 0.1 0.1",
+            "a.txt:2: unknown category 2",
+        ),
+        ("yolo", "labels/val/deep/a.txt", YOLO_BOX + "1 nan 0.5 0.1 0.1", "a.txt:2: "),
+        ("yolo", "labels/val/deep/a.txt", YOLO_BOX + "1 0.5 0.5 0.1", "a.txt:2: "),
+        (
+            "coco from roboflow",
+            "valid/_annotations.coco.json",
+            coco({"image_id": 7, "bbox": None}),
+            "annotation 1: ",
+        ),
+        (
+            "coco from roboflow",
+            "valid/_annotations.coco.json",
+            coco({"image_id": 8, "category_id": 3, "bbox": [1, 1, 5, 5]}),
+            "annotation 1: no such image",
+        ),
+        (
+            "voc",
+            "Annotations/a.xml",
+            voc(("buoy", 0, 91), ("buoy", 0, "left")),
+            "a.xml: object 2: ",
+        ),
+    ],
+    ids=range(7),
+)
+def test_a_bad_label_of_any_format_is_named(tmp_path, layout, file, content, place):
+    write(tmp_path, LAYOUTS[layout] | {file: content})
+    dataset = read_dataset(tmp_path, "val")
+    (dropped,) = dataset.dropped
+    assert place in dropped
+    assert len(dataset.samples[0].class_ids) == 1
 
 
 def test_hit_uav_as_published(data):

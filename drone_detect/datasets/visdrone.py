@@ -1,9 +1,8 @@
 """VisDrone-DET: `images/` beside `annotations/`, one text file an image."""
 
-import csv
 from pathlib import Path
 
-from drone_detect.datasets.dataset import Dataset
+from drone_detect.datasets.dataset import REGION, UNKNOWN_OBJECT, Dataset, Label, numbered_lines
 from drone_detect.errors import InputError
 from drone_detect.sources.images import list_images
 
@@ -19,36 +18,38 @@ CLASSES = [
     "bus",
     "motor",
 ]
-_IGNORED_REGION, _OTHERS = 0, 11
+_NOT_CLASSES = {0: REGION, 11: UNKNOWN_OBJECT}
 
 
 def find_splits(root: Path) -> dict[str, Path]:
     """The split folders at or below `root`; `VisDrone2019-DET-val` is named `val`."""
     return {
         folder.resolve().name.split("-DET-")[-1]: folder
-        for folder in (root, *sorted(root.glob("*")))
+        for folder in (root, *sorted(root.glob("*")), *sorted(root.glob("VisDrone*/VisDrone*")))
         if (folder / "images").is_dir() and any((folder / "annotations").glob("*.txt"))
     }
 
 
 def read(folder: Path) -> Dataset:
-    dataset = Dataset(CLASSES, first_category=1)
+    dataset = Dataset(CLASSES, list(range(1, 11)))
     for image in list_images(folder / "images"):
         file = folder / "annotations" / f"{image.stem}.txt"
         if not file.is_file():
             raise InputError(f"{image} has no label file {file}")
-        labels, ignored = [], []
-        lines = file.read_text("utf-8-sig", errors="replace").splitlines()
-        for number, row in enumerate(csv.reader(lines), 1):
-            if not "".join(row).strip():
-                continue
+        labels = []
+        for place, line in numbered_lines(file):
             try:
-                left, top, width, height, counts, category = map(float, row[:6])
-                if counts == 0 or int(category) in (_IGNORED_REGION, _OTHERS):
-                    ignored.append([left, top, width, height])
-                else:
-                    labels.append((f"{file}:{number}", int(category), [left, top, width, height]))
+                left, top, width, height, counts, number = map(float, line.split(",")[:6])
+                category = _NOT_CLASSES.get(int(number), int(number))
+                labels.append(
+                    Label(
+                        place,
+                        category,
+                        [left, top, width, height],
+                        counts == 0 or number in _NOT_CLASSES,
+                    )
+                )
             except (ValueError, OverflowError):
-                dataset.dropped.append(f"{file}:{number}: not left,top,width,height,score,category")
-        dataset.add(image, image.stem.split("_")[0], labels, ignored)
+                dataset.dropped.append(f"{place}: not left,top,width,height,score,category")
+        dataset.add(image, labels, flight=image.stem.split("_")[0])
     return dataset

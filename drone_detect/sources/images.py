@@ -15,16 +15,16 @@ from drone_detect.pictures import decode_picture, open_header
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The folder's own images by name, with `2.jpg` before `10.jpg`."""
+def list_images(folder: Path, recursive: bool = False) -> list[Path]:
+    """The folder's images by name, with `2.jpg` before `10.jpg`."""
     images = [
         path
-        for path in folder.iterdir()
+        for path in folder.glob("**/*" if recursive else "*")
         if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
     ]
     if not images:
         raise InputError(f"{folder} holds no images")
-    return sorted(images, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.name))
+    return sorted(images, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
 
 
 def read_image(path: Path) -> np.ndarray:
