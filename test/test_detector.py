@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from drone_detect import Detector, InputError
 from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.detection.model_info import ModelInfo
-from drone_detect.detection.scaling import fit_to_network
+from drone_detect.detection.scaling import fit_to_network, network_scale
 from drone_detect.detection.selection import select_boxes
 
 
@@ -35,7 +35,9 @@ def test_boxes_are_in_source_pixels(width, height, centre):
 @given(st.integers(1, 6000), st.integers(1, 1500), st.booleans())
 def test_any_shape_fits_the_network_within_its_bound(long, short, upright):
     height, width = (long, short) if upright else (short, long)
-    canvas, (scale_x, scale_y) = fit_to_network(np.full((height, width, 3), 9, np.uint8), 320)
+    canvas, (scale_x, scale_y) = fit_to_network(
+        np.full((height, width, 3), 9, np.uint8), network_scale(width, height, 320)
+    )
     assert canvas.shape[0] % 32 == canvas.shape[1] % 32 == 0
     assert (
         (canvas == 9).all(2).sum()

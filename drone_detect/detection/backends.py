@@ -4,11 +4,9 @@ import ctypes
 import importlib.util
 import logging
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
-import numpy as np
-
-from drone_detect.detection.model_info import ModelInfo
+from drone_detect.detection.model import Model, OwnModel
 from drone_detect.errors import InputError, naming
 
 log = logging.getLogger(__name__)
@@ -16,14 +14,6 @@ log = logging.getLogger(__name__)
 Device = Literal["auto", "cpu", "cuda"]
 SHIPPED = ("rgb", "thermal")
 WEIGHTS_FOLDER = Path(__file__).parent.parent / "weights"
-
-
-class Backend(Protocol):
-    name: str
-    info: ModelInfo
-
-    def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes (cells, 4) and logits (cells, classes), valid until the next call."""
 
 
 def find_model(model: str, shipped_suffix: str) -> Path:
@@ -39,7 +29,7 @@ def find_model(model: str, shipped_suffix: str) -> Path:
     return path
 
 
-def open_backend(model: str, device: Device) -> Backend:
+def open_model(model: str, device: Device) -> Model:
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"device must be auto, cpu or cuda, not {device!r}")
     on_gpu = device != "cpu" and _cuda_works()
@@ -50,16 +40,16 @@ def open_backend(model: str, device: Device) -> Backend:
         if path.suffix.lower() == ".onnx":
             if device == "cuda":
                 raise InputError("ONNX runs on the CPU; give the .safetensors file for CUDA")
-            from drone_detect.detection.openvino_backend import OpenVinoBackend
+            from drone_detect.detection.openvino_backend import open_onnx
 
-            return OpenVinoBackend(path)
+            return open_onnx(path)
         if not importlib.util.find_spec("torch"):
             raise InputError(
                 "this file needs torch; install the 'gpu' extra, or use its .onnx export"
             )
         from drone_detect.detection.torch_backend import TorchBackend
 
-        return TorchBackend.from_file(path, "cuda" if on_gpu else "cpu")
+        return OwnModel(TorchBackend.from_file(path, "cuda" if on_gpu else "cpu"))
 
 
 def _cuda_works() -> bool:

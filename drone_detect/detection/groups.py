@@ -1,5 +1,7 @@
 """What a class name means to a patrol."""
 
+import numpy as np
+
 PERSON, VEHICLE = "person", "vehicle"
 
 # Data sets label a rider by what they ride, so these vehicles also set off `person` rules.
@@ -11,6 +13,11 @@ _VEHICLES = (
     | {"vehicle", "othervehicle", "car", "van", "truck", "bus"}
     | {"tricycle", "awning-tricycle"}
 )
+
+
+def number_groups(groups: list[str | None]) -> np.ndarray:
+    """For each class, a number that it shares with the others of its group."""
+    return np.array([groups.index(group) for group in groups])
 
 
 def group_of(label: str) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drone_detect.detection.groups import number_groups
 from drone_detect.errors import InputError
 
 METADATA_KEY = "drone_detect"
@@ -32,8 +33,7 @@ class ModelInfo:
 
     @cached_property
     def group_ids(self) -> np.ndarray:
-        """For each class, a number that it shares with the others of its group."""
-        return np.array([self.groups.index(group) for group in self.groups])
+        return number_groups(self.groups)
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)})

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from drone_detect.detection.model import Model, OwnModel
 from drone_detect.detection.model_info import METADATA_KEY, ModelInfo
+from drone_detect.detection.ultralytics_model import UltralyticsModel
 from drone_detect.errors import InputError
 from drone_detect.telemetry import silence_telemetry
 
 silence_telemetry()
 import openvino  # noqa: E402
 
+_NAME = "OpenVINO on the CPU"
 _SETTINGS = {
     "PERFORMANCE_HINT": "LATENCY",
     # The default is bf16 where the processor has it, which would round a box to 4 pixels.
@@ -23,30 +26,50 @@ _SETTINGS = {
 }
 
 
-class OpenVinoBackend:
-    name = "OpenVINO on the CPU"
+def open_onnx(path: Path) -> Model:
+    graph = _Graph(path)
+    if METADATA_KEY in graph.metadata:
+        return OwnModel(_Backend(graph))
+    if graph.metadata.get("author") == "Ultralytics":
+        return UltralyticsModel(_NAME, graph, graph.metadata)
+    raise InputError("not a model that drone-detect or Ultralytics exported")
 
+
+class _Graph:
     def __init__(self, path: Path) -> None:
         self._core = openvino.Core()
         try:
-            # From bytes, so that the file cannot point at other files for its weights.
             self._model = self._core.read_model(path.read_bytes())
         except RuntimeError as error:
             raise InputError("not a readable ONNX model") from error
-        key = ["framework", METADATA_KEY]
-        described = self._model.has_rt_info(key)
-        self.info = ModelInfo.from_json(
-            self._model.get_rt_info(key).astype(str) if described else None
+        described = (
+            self._model.get_rt_info(["framework"]).astype(dict)
+            if self._model.has_rt_info(["framework"])
+            else {}
         )
+        self.metadata = {
+            key: self._model.get_rt_info(["framework", key]).astype(str) for key in described
+        }
         # A graph compiled for one size is much faster than one compiled for any.
         self._request_for: Callable[[tuple[int, ...]], Any] = lru_cache(4)(self._compile)
 
-    def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        request = self._request_for(image_bgr.shape)
-        outputs = request.infer(image_bgr[None], share_inputs=True, share_outputs=True)
-        return outputs[0][0], outputs[1][0]
+    def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
+        """The outputs, valid until the next call."""
+        request = self._request_for(batch.shape)
+        return list(request.infer(batch, share_inputs=True, share_outputs=True).values())
 
     def _compile(self, shape: tuple[int, ...]) -> Any:
         model = self._model.clone()
-        model.reshape([1, *shape])
+        model.reshape(list(shape))
         return self._core.compile_model(model, "CPU", _SETTINGS).create_infer_request()
+
+
+class _Backend:
+    name = _NAME
+
+    def __init__(self, graph: _Graph) -> None:
+        self._graph, self.info = graph, ModelInfo.from_json(graph.metadata[METADATA_KEY])
+
+    def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        boxes, logits = self._graph(image_bgr[None])
+        return boxes[0], logits[0]

@@ -6,22 +6,22 @@ import cv2
 import numpy as np
 
 STRIDE_PX = 32  # a network input's sides are multiples of this
+_FULL_HD_PX = 1920
 
 
 def network_scale(width: int, height: int, input_px: int) -> float:
     """The factor that brings a picture's long side to `input_px`, within three limits.
 
-    A large frame shrinks only to half, so 4K keeps its small people. A small one grows at
+    No frame shrinks more than 1080p does, so 4K keeps its small people. A small one grows at
     most fourfold. The result has at most 4 * input_px^2 pixels, which bounds time and memory.
     """
-    scale = min(max(input_px / max(width, height), 0.5), 4.0)
+    scale = min(input_px / min(max(width, height), _FULL_HD_PX), 4.0)
     return min(scale, 2 * input_px / math.sqrt(width * height))
 
 
-def fit_to_network(image_bgr: np.ndarray, input_px: int) -> tuple[np.ndarray, np.ndarray]:
+def fit_to_network(image_bgr: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """The network's input, padded below and to the right, and the x and y scales applied."""
     height, width = image_bgr.shape[:2]
-    scale = network_scale(width, height, input_px)
     new_width, new_height = max(1, round(width * scale)), max(1, round(height * scale))
     padded_hw = (new_height + -new_height % STRIDE_PX, new_width + -new_width % STRIDE_PX)
     if padded_hw == (new_height, new_width) == (height, width):

@@ -1,14 +1,48 @@
 """From a network's score for every cell and class to one box for each object."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 _SAME_CLASS_IOU = 0.55
 _SAME_OBJECT_IOU = 0.7
+_PAPER_IOU = 0.65
 _CANDIDATES_PER_BOX = 12  # an object is taught to 7 cells, and may get a second class
 _SECOND_GUESS_SHARE = 0.1
+
+
+class Selected(NamedTuple):
+    boxes_xyxy: np.ndarray
+    scores: np.ndarray
+    class_ids: np.ndarray
+    truncated: bool  # some were dropped only because there were too many
+
+    def take(self, which: np.ndarray) -> "Selected":
+        return Selected(
+            self.boxes_xyxy[which], self.scores[which], self.class_ids[which], self.truncated
+        )
+
+    def best(self, count: int) -> "Selected":
+        """At most `count`, best first."""
+        kept = self.take(np.argsort(-self.scores, kind="stable")[:count])
+        return kept._replace(truncated=self.truncated or len(self.scores) > count)
+
+    def survivors(self, kinds: np.ndarray, iou: float) -> np.ndarray:
+        """The indices of the boxes that no better box of their kind overlaps by more than `iou`."""
+        xywh = self.boxes_xyxy.astype(np.float64)
+        xywh[:, 2:] -= xywh[:, :2]
+        kept = [np.empty(0, np.intp)]
+        for kind in np.unique(kinds):
+            members = np.flatnonzero(kinds == kind)
+            best = cv2.dnn.NMSBoxes(xywh[members].tolist(), self.scores[members].tolist(), 0.0, iou)
+            kept.append(members[np.asarray(best, np.intp)])
+        return np.concatenate(kept)
+
+    def suppressed(self, iou: float) -> "Selected":
+        """After non-maximum suppression within each class."""
+        return self.take(self.survivors(self.class_ids, iou))
 
 
 def select_boxes(
@@ -17,46 +51,39 @@ def select_boxes(
     group_ids: np.ndarray,
     threshold: float,
     max_boxes: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Boxes, scores and class ids, best first, and whether any were dropped for `max_boxes`.
+) -> Selected:
+    """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
+    found = _candidates(boxes_xyxy, logits, threshold, max_boxes).suppressed(_SAME_CLASS_IOU)
+    # A car that may also be a van is one object: its second guess falls below a working threshold.
+    share = np.full(len(found.scores), _SECOND_GUESS_SHARE, np.float32)
+    share[found.survivors(group_ids[found.class_ids], _SAME_OBJECT_IOU)] = 1
+    found = found._replace(scores=found.scores * share)
+    return found.take((share == 1) | (found.scores >= threshold)).best(max_boxes)
 
-    `boxes_xyxy` is (cells, 4) and `logits` is (cells, classes).
-    """
+
+def select_by_paper_rules(
+    boxes_xyxy: np.ndarray, logits: np.ndarray, threshold: float, max_boxes: int
+) -> Selected:
+    """As YOLOv7's evaluation does: an object may keep a box of every class."""
+    return (
+        _candidates(boxes_xyxy, logits, threshold, max_boxes).suppressed(_PAPER_IOU).best(max_boxes)
+    )
+
+
+def require_finite(*outputs: np.ndarray) -> None:
+    if not all(np.isfinite(output).all() for output in outputs):
+        raise RuntimeError("the network's output is not finite")
+
+
+def _candidates(
+    boxes_xyxy: np.ndarray, logits: np.ndarray, threshold: float, max_boxes: int
+) -> Selected:
     flat = logits.ravel()
     # Negated, so that NaN is selected and then refused.
-    candidates = np.flatnonzero(~(flat < math.log(threshold / (1 - threshold))))
+    chosen = np.flatnonzero(~(flat < math.log(threshold / (1 - threshold))))
     most = max(max_boxes, 1000) * _CANDIDATES_PER_BOX
-    truncated = len(candidates) > most
-    if truncated:
-        candidates = candidates[np.argpartition(flat[candidates], -most)[-most:]]
-    cells, class_ids = np.divmod(candidates, logits.shape[1])
-    boxes, chosen = boxes_xyxy[cells], flat[candidates]
-    if not (np.isfinite(chosen).all() and np.isfinite(boxes).all()):
-        raise RuntimeError("the network's output is not finite")
-    scores = 1 / (1 + np.exp(-chosen))
-
-    kept = _suppress(boxes, scores, class_ids, _SAME_CLASS_IOU)
-    boxes, scores, class_ids = boxes[kept], scores[kept], class_ids[kept]
-    # A car that may also be a van is one object: its second guess falls below a working threshold.
-    share = np.full(len(scores), _SECOND_GUESS_SHARE, np.float32)
-    share[_suppress(boxes, scores, group_ids[class_ids], _SAME_OBJECT_IOU)] = 1
-    scores = scores * share
-    order = np.argsort(-scores, kind="stable")[
-        : np.count_nonzero((share == 1) | (scores >= threshold))
-    ]
-    kept = order[:max_boxes]
-    return boxes[kept], scores[kept], class_ids[kept], truncated or len(order) > max_boxes
-
-
-def _suppress(
-    boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float
-) -> np.ndarray:
-    """The indices of the boxes that no better box of their kind overlaps by more than `iou`."""
-    xywh = boxes_xyxy.astype(np.float64)
-    xywh[:, 2:] -= xywh[:, :2]
-    kept = [np.empty(0, np.intp)]
-    for kind in np.unique(kinds):
-        members = np.flatnonzero(kinds == kind)
-        best = cv2.dnn.NMSBoxes(xywh[members].tolist(), scores[members].tolist(), 0.0, iou)
-        kept.append(members[np.asarray(best, np.intp)])
-    return np.concatenate(kept)
+    if truncated := len(chosen) > most:
+        chosen = chosen[np.argpartition(flat[chosen], -most)[-most:]]
+    cells, class_ids = np.divmod(chosen, logits.shape[1])
+    require_finite(flat[chosen], boxes_xyxy[cells])
+    return Selected(boxes_xyxy[cells], 1 / (1 + np.exp(-flat[chosen])), class_ids, truncated)

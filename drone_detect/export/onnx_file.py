@@ -53,6 +53,7 @@ def _trace(network: nn.Module) -> onnx.ModelProto:
             input_names=["image_bgr"],
             output_names=["boxes_xyxy", "logits"],
             dynamic_shapes=(sides,),
+            # From opset 20, GridSample says "linear", which TensorRT silently reads as "nearest".
             opset_version=18,
             dynamo=True,
             verbose=False,

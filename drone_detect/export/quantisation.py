@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from drone_detect.datasets import Sample
-from drone_detect.detection.scaling import fit_to_network
+from drone_detect.detection.scaling import fit_to_network, network_scale
 from drone_detect.sources.images import read_image
 from drone_detect.telemetry import silence_telemetry
 
@@ -22,9 +22,9 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Sample], input_px: int) -
     chosen = samples[:: max(1, len(samples) // _PICTURES)]
 
     def network_input(sample: Sample) -> dict[str, np.ndarray]:
-        return {
-            model.graph.input[0].name: fit_to_network(read_image(sample.path), input_px)[0][None]
-        }
+        image = read_image(sample.path)
+        canvas, _ = fit_to_network(image, network_scale(image.shape[1], image.shape[0], input_px))
+        return {model.graph.input[0].name: canvas[None]}
 
     nncf.set_log_level(logging.ERROR)
     quantised: onnx.ModelProto = nncf.quantize(
@@ -32,7 +32,7 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Sample], input_px: int) -
         nncf.Dataset(chosen, network_input),
         preset=nncf.QuantizationPreset.PERFORMANCE,
         subset_size=len(chosen),
-        ignored_scope=nncf.IgnoredScope(names=_decoding_nodes(model.graph)),
+        ignored_scope=nncf.IgnoredScope(names=_position_nodes(model.graph)),
         # 7-bit weights: without VNNI, a processor's 8-bit products saturate.
         advanced_parameters=nncf.AdvancedQuantizationParameters(
             overflow_fix=nncf.OverflowFix.ENABLE
@@ -41,13 +41,16 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Sample], input_px: int) -
     return quantised
 
 
-def _decoding_nodes(graph: onnx.GraphProto) -> list[str]:
-    """The nodes that no convolution follows. They hold pixel positions, which 8 bits cannot."""
-    feeds_convolution: set[str] = set()
+def _position_nodes(graph: onnx.GraphProto) -> list[str]:
+    """The nodes that work out boxes, or where a deformable layer samples: 8 bits cannot hold those.
+
+    They are the ones whose results reach no convolution, except as a sampling grid.
+    """
+    features: set[str] = set()
     names = []
     for node in reversed(graph.node):
-        if node.op_type == "Conv" or feeds_convolution.intersection(node.output):
-            feeds_convolution.update(node.input)
+        if node.op_type == "Conv" or features.intersection(node.output):
+            features.update(node.input[:1] if node.op_type == "GridSample" else node.input)
         else:
             names.append(node.name)
     return names
