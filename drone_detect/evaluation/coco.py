@@ -1,26 +1,13 @@
 """The COCO protocol: 101-point AP, a plain mean over classes, and no ignored regions."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from hotcoco import COCO, COCOeval
 
 from drone_detect.datasets import Dataset
-from drone_detect.errors import InputError
 from drone_detect.evaluation.predictions import Predicted
-
-
-@dataclass(frozen=True)
-class Scores:
-    """In percent. A class with no labelled object has no AP, and is left out of the means."""
-
-    protocol: str
-    images: int
-    max_boxes: int
-    map50: float
-    map50_95: float
-    per_class: dict[str, float | None]  # AP50
+from drone_detect.evaluation.scores import Scores, summarise
 
 
 def score_coco(dataset: Dataset, predictions: list[Predicted], max_boxes: int) -> Scores:
@@ -30,8 +17,6 @@ def score_coco(dataset: Dataset, predictions: list[Predicted], max_boxes: int) -
         for image, sample in enumerate(dataset.samples)
         for annotation in _annotations(image, sample.boxes_xyxy, sample.class_ids)
     ]
-    if not truth:
-        raise InputError("the split holds no labelled object")
     found = [
         annotation | {"score": score}
         for image, (boxes, scores, class_ids) in enumerate(predictions)
@@ -45,14 +30,11 @@ def score_coco(dataset: Dataset, predictions: list[Predicted], max_boxes: int) -
     evaluation.accumulate()
     assert evaluation.eval is not None
     # Precision is (IoU, recall, class, size, cap), with -1 for a class that has no truth.
-    ap = 100 * np.asarray(evaluation.eval["precision"])[:, :, :, 0, -1].mean(1)
-    present = ap[0] >= 0
-    per_class = {
-        name: float(value) if value >= 0 else None
-        for name, value in zip(dataset.classes, ap[0], strict=True)
-    }
-    map50, map50_95 = float(ap[0, present].mean()), float(ap[:, present].mean())
-    return Scores("coco", len(dataset.samples), max_boxes, map50, map50_95, per_class)
+    ap = np.asarray(evaluation.eval["precision"])[..., -1].mean(1).transpose(2, 1, 0)
+    ap[ap < 0] = np.nan
+    return summarise(
+        "coco", len(predictions), max_boxes, dataset.classes, ap, np.ones(len(dataset.classes))
+    )
 
 
 def _annotations(image: int, boxes_xyxy: np.ndarray, class_ids: np.ndarray) -> list[dict[str, Any]]:

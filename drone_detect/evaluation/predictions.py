@@ -26,16 +26,40 @@ class Predicted(NamedTuple):
     scores: np.ndarray
     class_ids: np.ndarray  # into the data set's classes
 
+    def take(self, which: np.ndarray) -> "Predicted":
+        return Predicted(*(column[which] for column in self))
+
+    def ranked(self, count: int | None = None) -> "Predicted":
+        """At most `count`, best first."""
+        return self.take(np.argsort(-self.scores, kind="stable")[:count])
+
 
 def predict(detector: Detector, dataset: Dataset) -> list[Predicted]:
-    """Classes are matched by name, and those that the data set lacks are left out."""
-    ids = {name.lower(): index for index, name in enumerate(dataset.classes)}
-    known = {name.lower() for info in detector.infos for name in info.classes}
-    if not known & ids.keys():
+    return [
+        detect_classes(detector, read_image(sample.path), dataset.classes)
+        for sample in dataset.samples
+    ]
+
+
+def detect_classes(detector: Detector, image_bgr: np.ndarray, classes: list[str]) -> Predicted:
+    """The model's classes are matched to these by name, and the others are left out."""
+    ids = {name.lower(): index for index, name in enumerate(classes)}
+    found = detector(image_bgr)
+    class_ids = np.array([ids.get(name.lower(), -1) for name in found.info.classes])[
+        found.class_ids
+    ]
+    return Predicted(found.boxes_xyxy, found.scores, class_ids).take(class_ids >= 0)
+
+
+def check_suitability(detector: Detector, dataset: Dataset) -> int:
+    """Say what makes the scores misleading. Returns how many of the images were trained on."""
+    wanted = {name.lower() for name in dataset.classes}
+    missing = wanted - {name.lower() for info in detector.infos for name in info.classes}
+    if missing == wanted:
         raise InputError(
             f"the model has none of the data set's classes: {', '.join(dataset.classes)}"
         )
-    if missing := ids.keys() - known:
+    if missing:
         log.warning("The model has no class %s, which will score 0", ", ".join(sorted(missing)))
     trained_on = {image for info in detector.infos for image in info.trained_on}
     if seen := sum(fingerprint(sample.path) in trained_on for sample in dataset.samples):
@@ -44,16 +68,7 @@ def predict(detector: Detector, dataset: Dataset) -> list[Predicted]:
             seen,
             len(dataset.samples),
         )
-
-    predictions = []
-    for sample in dataset.samples:
-        found = detector(read_image(sample.path))
-        class_ids = np.array([ids.get(name.lower(), -1) for name in found.info.classes])[
-            found.class_ids
-        ]
-        kept = class_ids >= 0
-        predictions.append(Predicted(found.boxes_xyxy[kept], found.scores[kept], class_ids[kept]))
-    return predictions
+    return seen
 
 
 def read_predictions(path: Path, dataset: Dataset) -> list[Predicted]:
@@ -81,7 +96,7 @@ def _read_result(
 ) -> tuple[int, list[float]]:
     try:
         left, top, width, height = map(float, result["bbox"])
-        class_id = int(result["category_id"]) - dataset.first_category
+        class_id = dataset.class_ids.get(int(result["category_id"]), -1)
         row = [left, top, left + width, top + height, float(result["score"]), class_id]
         image = images.get(result["image_id"])
     except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -90,9 +105,11 @@ def _read_result(
         ) from error
     if image is None:
         raise InputError(f"the split has no image {result['image_id']!r}")
-    if not 0 <= class_id < len(dataset.classes):
-        first, last = dataset.first_category, dataset.first_category + len(dataset.classes) - 1
-        raise InputError(f"category_id {result['category_id']} is not from {first} to {last}")
+    if class_id < 0:
+        first, last = min(dataset.categories), max(dataset.categories)
+        raise InputError(
+            f"category_id {result['category_id']} is not one of the data set's, {first} to {last}"
+        )
     if not np.isfinite(row).all():
         raise InputError("a number is not finite")
     return image, row
