@@ -14,6 +14,7 @@ TRAIN = [
     "onnxscript>=0.5",
     "onnxruntime>=1.20",
     "nncf>=2.18",
+    "matplotlib>=3.7",
 ]
 
 setup(

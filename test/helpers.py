@@ -11,6 +11,16 @@ from drone_detect.detection.model_info import ModelInfo
 
 CLASSES = ["pedestrian", "car", "van", "motor", "DontCare"]
 INFO = ModelInfo("scout", CLASSES, [group_of(name) for name in CLASSES], 960, 0.3, [])
+# A recipe that learns the `shapes` data set in seconds.
+SMALL = {
+    "pretrained": False,
+    "input_px": 192,
+    "crop_px": 64,
+    "batch": 8,
+    "gpu_batch": 8,
+    "learning_rate": 0.01,
+    "warm_up_steps": 20,
+}
 
 
 def detections(boxes, labels="pedestrian"):

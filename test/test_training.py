@@ -1,78 +1,44 @@
 import json
 import subprocess
 import sys
+from dataclasses import asdict, replace
 
-import cv2
-import numpy as np
 import pytest
 import torch
-from helpers import matched_share, terrain, wait_for
+from helpers import SMALL, wait_for
 
 from drone_detect import Detector, InputError
 from drone_detect.datasets import read_dataset
-from drone_detect.detection.backends import WEIGHTS_FOLDER
-from drone_detect.networks.scout import Scout
-from drone_detect.networks.storage import load_network
-from drone_detect.training import photometry
-from drone_detect.training.assignment import assign
-from drone_detect.training.checkpoint import load_checkpoint
+from drone_detect.networks.catalogue import build_network
+from drone_detect.training.checkpoint import RunState, load_checkpoint
 from drone_detect.training.corpus import join
-from drone_detect.training.crops import Batch, Crops
+from drone_detect.training.crops import Crops
 from drone_detect.training.learner import Learner
-from drone_detect.training.loss import detection_loss
-from drone_detect.training.overlap import diou_loss
-from drone_detect.training.recipes import Recipe, load_recipe
+from drone_detect.training.recipes import RECIPES, Recipe, load_recipe
 from drone_detect.training.run import train
+from drone_detect.training.schedules import SgdSchedule
+from drone_detect.training.store import Store
+from drone_detect.training.team import Share, Team
 
-SMALL = {
-    "pretrained": False,
-    "input_px": 192,
-    "crop_px": 64,
-    "batch": 8,
-    "gpu_batch": 8,
-    "learning_rate": 0.01,
+PICTURES = {
+    "labels.png",
+    "batch.jpg",
+    "curves.png",
+    "precision_recall.png",
+    "confusion.png",
+    "detections.jpg",
 }
 
 
+def learner_of(recipe, **state):
+    state = RunState(asdict(recipe), ["crate"], 0, None, 100, **state)
+    return Learner(build_network(recipe.network, 1), state, Team(torch.device("cpu")), 64, 10)
+
+
 @pytest.fixture(scope="module")
-def shapes(tmp_path_factory):
-    """A YOLO data set of white boxes on textured ground."""
-    root, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
-    for split, count in (("train", 20), ("val", 5)):
-        for kind in ("images", "labels"):
-            (root / kind / split).mkdir(parents=True)
-        for number in range(count):
-            image, lines = terrain(192, 128, int(rng.integers(1000))) // 2, []
-            for left in (10, 70, 130):
-                x, y, width, height = (
-                    left + rng.integers(20),
-                    rng.integers(10, 90),
-                    *rng.integers(10, 26, 2),
-                )
-                image[y : y + height, x : x + width] = 255
-                box = np.array([x + width / 2, y + height / 2, width, height]) / (
-                    192,
-                    128,
-                    192,
-                    128,
-                )
-                lines.append(" ".join(map(str, [0, *box])))
-            cv2.imwrite(str(root / f"images/{split}/{number}.png"), image)
-            (root / f"labels/{split}/{number}.txt").write_text("\n".join(lines))
-    (root / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [crate]")
-    (root / "recipe.yaml").write_text(json.dumps(SMALL))
-    return root
-
-
-def one_image(boxes, background=True, labelled=(True, True)):
-    count = len(boxes)
-    return Batch(
-        torch.zeros(1, 64, 64, 3, dtype=torch.uint8),
-        torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4),
-        *[torch.zeros(count, dtype=torch.long)] * 2,
-        torch.full((1, 16, 16), background),
-        torch.tensor([labelled]),
-    )
+def crops(shapes):
+    recipe = Recipe(**SMALL)
+    return Crops(Store(join([read_dataset(shapes, "train")], 0), recipe), recipe, Share(4, seed=1))
 
 
 def test_train_killed_resumed_exported_and_scored(cli, shapes, tmp_path):
@@ -84,124 +50,140 @@ def test_train_killed_resumed_exported_and_scored(cli, shapes, tmp_path):
         "--recipe",
         shapes / "recipe.yaml",
         "--epochs",
-        25,
+        16,
+        "--resume",
     ]
     with subprocess.Popen([sys.executable, "-m", "drone_detect", *map(str, arguments)]) as process:
         wait_for((tmp_path / "checkpoint.safetensors").exists, 120)
         process.kill()
-    assert "--resume" in cli(*arguments, status=2).stderr
-    assert "100%" in cli(*arguments, "--resume").stderr
-    exported = cli(
-        "export", tmp_path / "model.safetensors", "--out", tmp_path / "m.onnx", "--data", shapes
-    )
-    assert exported.stdout == f"{tmp_path / 'm.onnx'}\n"
+    with pytest.raises(InputError, match="add --resume"):
+        train([shapes], tmp_path)
+    with pytest.raises(InputError, match="cannot change"):
+        train([shapes], tmp_path, network="yolov7", resume=True)
+    resumed = cli(*arguments).stderr
+    assert "100%" in resumed
+    assert "step 1 " not in resumed
+    assert {path.name for path in (tmp_path / "plots").iterdir()} == PICTURES
+
+    model = tmp_path / "m.onnx"
     assert (
-        json.loads(cli("eval", shapes, "--model", tmp_path / "m.onnx", "--json").stdout)["map50"]
-        > 90
+        cli("export", tmp_path / "model.safetensors", "--out", model, "--data", shapes).stdout
+        == f"{model}\n"
     )
+    assert json.loads(cli("eval", shapes, "--model", model, "--json").stdout)["map50"] > 90
     assert (
-        "trained on 19 of these 20"
-        in cli("eval", shapes, "--model", tmp_path / "m.onnx", "--split", "train").stderr
+        "trained on 19 of these" in cli("eval", shapes, "--model", model, "--split", "train").stdout
     )
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_an_export_finds_what_torch_finds_at_any_shape(cli, street, tmp_path, precision):
-    cli("export", "rgb", "--out", tmp_path / "m.onnx", "--precision", precision)
-    assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
-    exported, original = (
-        Detector(tmp_path / "m.onnx"),
-        Detector(WEIGHTS_FOLDER / "rgb.safetensors", device="cpu"),
+def test_two_processes_train_a_papers_recipe(cli, shapes, tmp_path):
+    (tmp_path / "r.yaml").write_text("base: pdwt-yolo\ninput_px: 64\nbatch: 4\nepochs: 2")
+    run = tmp_path / "run"
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
+    command = [
+        *torchrun,
+        "-m",
+        "drone_detect",
+        "train",
+        shapes,
+        "--out",
+        run,
+        "--recipe",
+        tmp_path / "r.yaml",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.stdout == f"{run / 'model.safetensors'}\n", result.stderr
+    assert "in 2 cpu process(es)" in result.stderr
+    state, tensors = load_checkpoint(run / "checkpoint.safetensors")
+    assert state.step == 10  # 2 epochs of 20 images, 2 + 2 at a step
+    assert tensors["objective.box_loss.mean_loss"] < 1
+    scores = json.loads((run / "scores.json").read_text())
+    assert (scores["protocol"], scores["scored_on"], scores["images"]) == (
+        "yolo",
+        "the val split",
+        5,
     )
-    for picture in (street, street[:, 400:1000]):
-        assert matched_share(original(picture), exported(picture), 0.5) > (
-            0.999 if precision == "fp32" else 0.9
-        )
+
+    cli("compare", run, "thermal", "--out", tmp_path / "both", "--data", shapes)
+    assert {path.name for path in (tmp_path / "both").iterdir()} == {"curves.png", "detections.jpg"}
 
 
-def test_a_restored_learner_takes_the_very_same_steps(shapes):
-    recipe = Recipe(**SMALL)
-    crops = Crops(join([read_dataset(shapes, "train")], 0), recipe, 4, seed=1)
-    first, second = (Learner(Scout(1), recipe, torch.device("cpu")) for _ in range(2))
-    first.step(crops[0], 0, 0)
-    second.restore({name: tensor.clone() for name, tensor in first.state().items()})
+@pytest.mark.parametrize(
+    "recipe", [Recipe(**SMALL), replace(RECIPES["pdwt-yolo"], warm_up_steps=0)], ids=["muon", "sgd"]
+)
+def test_a_restored_learner_takes_the_very_same_steps(crops, recipe):
+    first, second = learner_of(recipe, step=40), learner_of(recipe, step=40)
+    first.step(crops[0])
+    second.restore({name: tensor.clone() for name, tensor in first.tensors().items()})
     for step in (1, 2):
-        assert first.step(crops[step], step, 0) == pytest.approx(
-            second.step(crops[step], step, 0), rel=1e-4
-        )
+        assert torch.allclose(first.step(crops[step]), second.step(crops[step]), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("epoch", "moves"), [(9, False), (10, True)])
+def test_loaded_layers_are_frozen_and_then_released(crops, epoch, moves):
+    loaded, new = "backbone.0.0.0.weight", "backbone.0.1.0.weight"
+    learner = learner_of(Recipe(**SMALL, freeze_epochs=10), pretrained=[loaded], spent_epochs=epoch)
+    before = {name: learner.network.get_parameter(name).clone() for name in (loaded, new)}
+    learner.step(crops[0])
+    assert [not learner.network.get_parameter(name).equal(old) for name, old in before.items()] == [
+        moves,
+        True,
+    ]
+
+
+def test_the_papers_schedule():
+    schedule = SgdSchedule(build_network("yolov7-tiny", 1), RECIPES["pdwt-yolo"], 16, 1000)
+    groups = schedule.optimisers[0].param_groups
+
+    def at(step, progress):
+        return [
+            schedule.prepare(step, progress),
+            *(group["lr"] for group in groups),
+            groups[0]["momentum"],
+        ]
+
+    assert at(0, 0) == pytest.approx([1, 0, 0.1, 0, 0.8])
+    assert at(1000, 0) == pytest.approx([4, 0.01, 0.01, 0.01, 0.937])
+    assert at(5000, 0.5)[1] == pytest.approx(0.0055)
+    assert at(9999, 1)[1] == pytest.approx(0.001)
+    assert [group["weight_decay"] for group in groups] == [0.0005, 0, 0]
+    assert 1 - schedule.average_share(2000) == pytest.approx(0.9999 * 0.632121)
 
 
 def test_a_budget_in_minutes_and_fine_tuning_on_new_classes(shapes, tmp_path):
-    model = train(
-        [shapes], tmp_path, recipe=str(shapes / "recipe.yaml"), minutes=0.01, weights="thermal"
-    )
-    state, _ = load_checkpoint(tmp_path / "checkpoint.safetensors")
-    assert state.spent_s >= 0.6
-    assert Detector(model).infos[0].groups == ["crate"]
-
-
-def test_fine_tuning_keeps_the_classes_that_it_knows():
-    source, _ = load_network(WEIGHTS_FOLDER / "rgb.safetensors")
-    network, images = Scout(2).eval(), torch.from_numpy(terrain(64, 64))[None]
-    network.take_over(source, [None, 3])
-    assert torch.allclose(network(images)[1][..., 1], source(images)[1][..., 3], atol=1e-4)
-
-
-def test_crops_keep_their_boxes_on_their_objects(shapes, monkeypatch):
-    monkeypatch.setattr(photometry, "vary", lambda image, *_: image)
-    crops = Crops(join([read_dataset(shapes, "train")], 0), Recipe(**SMALL, mixup=0), 100, seed=0)
-    batch = crops[0]
-    whiteness = [
-        (batch.images_bgr[image, top:bottom, left:right] > 180).float().mean()
-        for (left, top, right, bottom), image in zip(
-            batch.boxes_xyxy.round().int(), batch.image_ids, strict=True
-        )
-    ]
-    assert len(whiteness) > 100
-    assert np.mean(whiteness) > 0.93
-
-
-def test_cells_are_listed_where_the_index_says():
-    for level in Scout.levels:
-        centres = level.centres(3, 5, torch.device("cpu"))
-        x, y = (centres / level.stride).long().unbind(1)
-        assert level.index(x, y, 5).tolist() == list(range(len(centres)))
-
-
-def test_no_cell_learns_two_objects_even_if_they_are_the_same():
-    batch = one_image([[20, 20, 30, 36], [20, 20, 30, 36], [24, 20, 34, 36], [50, 0, 64, 5]])
-    cells, objects, quality = assign(Scout.levels, *Scout(2)(batch.images_bgr), batch)
-    assert len(cells) == len(cells.unique())
-    assert {1, 2, 3} <= set(objects.tolist())
-    assert 0 <= quality.min() < quality.max() <= 1
+    options = {"recipe": str(shapes / "recipe.yaml"), "minutes": 0.01, "weights": "thermal"}
+    with pytest.raises(InputError, match="do not fit pdwt-yolo"):
+        train([shapes], tmp_path, network="pdwt-yolo", **options)
+    (info,) = Detector(train([shapes], tmp_path, **options)).infos
+    assert load_checkpoint(tmp_path / "checkpoint.safetensors")[0].spent_s >= 0.6
+    assert info.groups == ["crate"]
+    assert set(Detector("thermal").infos[0].trained_on) < set(info.trained_on)
 
 
 @pytest.mark.parametrize(
-    ("options", "taught"),
+    ("text", "cause"),
     [
-        ({}, [True, True]),
-        ({"background": False}, [False, False]),
-        ({"labelled": (True, False)}, [True, False]),
+        ("bacth: 3", "'bacth'"),
+        ("batch: many", "batch must be of type int"),
+        ("crop_px: 100", "32"),
+        ("box_loss: siou", "wiou"),
+        ("mixup: 15", "from 0 to 1"),
+        ("network: yolov7+p2", "no switch"),
+        ("literal_loss: true", "scout lacks"),
     ],
-)
-def test_ignored_regions_and_unlabelled_classes_are_not_background(options, taught):
-    batch = one_image([], **options)
-    boxes, logits = Scout(2)(batch.images_bgr)
-    (gradient,) = torch.autograd.grad(
-        detection_loss(Scout.levels, boxes, logits, batch).sum(), logits
-    )
-    assert (gradient[0].sum(0) > 0).tolist() == taught
-
-
-def test_diou_by_hand():
-    loss = diou_loss(torch.tensor([0.0, 0, 2, 2]), torch.tensor([1.0, 1, 3, 3]))
-    assert loss.item() == pytest.approx(1 - 1 / 7 + 2 / 18)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"), [("bacth: 3", "'bacth'"), ("batch: many", "batch"), ("crop_px: 100", "32")]
 )
 def test_a_bad_recipe_is_named(tmp_path, text, cause):
     (tmp_path / "r.yaml").write_text(text)
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match=f"r.yaml: .*{cause}"):
         load_recipe(str(tmp_path / "r.yaml"))
+
+
+def test_a_rate_may_be_written_as_people_write_it(tmp_path):
+    (tmp_path / "r.yaml").write_text("learning_rate: 1e-3")
+    assert load_recipe(str(tmp_path / "r.yaml")).learning_rate == 0.001

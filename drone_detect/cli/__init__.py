@@ -7,10 +7,19 @@ import sys
 import cv2
 import typer
 
-from drone_detect.cli import flying, ground
+from drone_detect.cli import flying, making, scoring
 from drone_detect.errors import InputError, one_line
 
-_TRAINING_MODULES = {"torch", "timm", "safetensors", "onnx", "onnxscript", "onnxruntime", "nncf"}
+_TRAINING_MODULES = {
+    "torch",
+    "timm",
+    "safetensors",
+    "onnx",
+    "onnxscript",
+    "onnxruntime",
+    "nncf",
+    "matplotlib",
+}
 
 app = typer.Typer(
     help="Find people and vehicles in drone pictures, and alert when they enter a zone.",
@@ -19,9 +28,11 @@ app = typer.Typer(
 )
 app.command()(flying.demo)
 app.command()(flying.run)
-app.command()(ground.train)
-app.command("eval")(ground.evaluate)
-app.command()(ground.export)
+app.command()(making.train)
+app.command("eval")(scoring.evaluate)
+app.command()(scoring.compare)
+app.command()(making.export)
+app.command()(making.models)
 
 
 def main() -> None:
@@ -34,12 +45,12 @@ def main() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="drone-detect", standalone_mode=False))
-    except (InputError, OSError) as error:
+    except (InputError, OSError, FloatingPointError) as error:
         message = one_line(error)
     except typer.TyperException as error:
         message = " ".join(error.format_message().split())
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINING_MODULES:
+        if str(error.name).partition(".")[0] not in _TRAINING_MODULES:
             raise
         message = (
             f"this command needs {error.name}; install the 'train' extra: pip install '.[train]'"

@@ -12,6 +12,7 @@ from torch import Tensor
 from drone_detect.errors import InputError
 from drone_detect.files import write_atomically
 
+CHECKPOINT_FILE = "checkpoint.safetensors"
 _FORMAT_VERSION = 1
 
 
@@ -23,15 +24,19 @@ class RunState:
     minutes: float | None  # the budget: one of these two
     epochs: float | None
     step: int = 0
+    updates: int = 0
     spent_s: float = 0.0
     spent_epochs: float = 0.0
     trained_on: list[str] = field(default_factory=list)  # image fingerprints
+    pretrained: list[str] = field(default_factory=list)  # the backbone tensors that were loaded
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_fitness: float = 0.0
 
     @property
     def progress(self) -> float:
         if self.minutes is not None:
             return self.spent_s / 60 / self.minutes
-        return self.spent_epochs / (self.epochs or 1)
+        return round(self.spent_epochs / (self.epochs or 1), 9)
 
 
 def save_checkpoint(path: Path, state: RunState, tensors: dict[str, Tensor]) -> None:

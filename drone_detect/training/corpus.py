@@ -21,19 +21,23 @@ class Corpus:
 
 
 def join(datasets: list[Dataset], set_aside_share: float) -> Corpus:
-    """Join data sets by class name."""
-    classes = list(dict.fromkeys(name for dataset in datasets for name in dataset.classes))
+    """Join data sets by class name, whatever its case."""
+    names: dict[str, str] = {}
+    for dataset in datasets:
+        for name in dataset.classes:
+            names.setdefault(name.lower(), name)
+    classes = list(names.values())
     flights = _flights_to_set_aside(datasets[0].samples, set_aside_share)
-    set_aside = Dataset(classes, datasets[0].first_category)
+    set_aside = Dataset(classes, list(range(len(classes))))
     samples, labelled = [], []
     for dataset in datasets:
-        ids = np.array([classes.index(name) for name in dataset.classes])
+        ids = np.array([list(names).index(name.lower()) for name in dataset.classes], np.int64)
         for sample in dataset.samples:
             if dataset is datasets[0] and sample.flight in flights:
                 set_aside.samples.append(sample)
             else:
                 samples.append(replace(sample, class_ids=ids[sample.class_ids]))
-                labelled.append([name in dataset.classes for name in classes])
+                labelled.append(np.isin(np.arange(len(classes)), ids))
     if not any(len(sample.class_ids) for sample in samples):
         raise InputError("the training images hold no labelled object")
     return Corpus(classes, samples, np.array(labelled), set_aside)

@@ -1,54 +1,150 @@
-"""The settings of a training run."""
+"""The settings of a training run. docs/training.md describes each."""
 
 import logging
+import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from drone_detect.datasets import Dataset
 from drone_detect.detection.modality import looks_thermal
-from drone_detect.errors import InputError
+from drone_detect.detection.model_info import MAX_INPUT_PX
+from drone_detect.errors import InputError, naming
 from drone_detect.files import read_yaml
+from drone_detect.networks.catalogue import parse_network
 from drone_detect.sources.images import read_image
 
 log = logging.getLogger(__name__)
 
+_CHOICES = {
+    "batches": ("crops", "mosaic"),
+    "optimiser": ("muon", "sgd"),
+    "box_loss": ("ciou", "giou", "diou", "eiou", "wiou"),
+}
+_SHARES = (
+    "mixup",
+    "near_object",
+    "paste",
+    "finish",
+    "mosaic",
+    "flip",
+    "label_smoothing",
+    "set_aside",
+    "momentum",
+)
+_POSITIVE = ("batch", "gpu_batch", "min_zoom", "max_zoom", "momentum")
+
 
 @dataclass(frozen=True)
 class Recipe:
-    thermal: bool = False
-    pretrained: bool = True  # start from the ImageNet backbone
-    input_px: int = 960  # the long side of a frame in flight
-    crop_px: int = 256
+    network: str = "scout"
+    pretrained: bool = True
+    input_px: int = 960
+    epochs: float = 0.0
+
+    batches: str = "crops"
     batch: int = 12
     gpu_batch: int = 96
-    learning_rate: float = 0.002
-    backbone_rate_share: float = 0.5
-    weight_decay: float = 0.03
-    min_zoom: float = 0.65  # crops are zoomed from flying scale by a factor in this range
+    min_zoom: float = 0.65
     max_zoom: float = 1.7
-    near_object: float = 0.85  # the share of crops placed at an object
-    paste: float = 0.4  # the share of crops that get objects of rare classes pasted in
     mixup: float = 0.1
-    finish: float = 0.4  # the last share of the budget, spent on larger crops with nothing mixed in
-    set_aside: float = 0.05  # the share of images kept back to choose the threshold
+    # Crops only.
+    thermal: bool = False
+    crop_px: int = 256
+    near_object: float = 0.85
+    paste: float = 0.4
+    finish: float = 0.4
+    # Mosaics only.
+    mosaic: float = 1.0
+    translate: float = 0.1
+    flip: float = 0.5
+    hue: float = 0.015
+    saturation: float = 0.7
+    value: float = 0.4
+
+    box_loss: str = "diou"
+    label_smoothing: float = 0.0
+    # Networks with anchors only.
+    literal_loss: bool = False
+    box_gain: float = 0.05
+    objectness_gain: float = 1.0
+    class_gain: float = 0.5
+
+    optimiser: str = "muon"
+    learning_rate: float = 0.002
+    final_rate_share: float = 0.01
+    backbone_rate_share: float = 0.5
+    momentum: float = 0.937
+    weight_decay: float = 0.03
+    warm_up_steps: int = 150
+    warm_up_epochs: float = 0.0
+    freeze_epochs: float = 0.0
+
+    set_aside: float = 0.05
+    keep_best: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value, kind = getattr(self, field.name), type(field.default)
-            if type(value) not in (kind, int if kind is float else kind) or not value >= 0:
-                raise InputError(f"recipe: {field.name} must be a {kind.__name__}, at least 0")
-        if max(self.near_object, self.paste, self.mixup, self.finish, self.set_aside) > 1:
-            raise InputError("recipe: a share must be from 0 to 1")
-        if self.crop_px % 32 or self.crop_px < 64:
-            raise InputError("recipe: crop_px must be a multiple of 32, at least 64")
-        if min(self.input_px, self.batch, self.gpu_batch, self.min_zoom, self.max_zoom) <= 0:
-            raise InputError("recipe: input_px, the batch sizes and the zooms must be above 0")
+            name, value, kind = field.name, getattr(self, field.name), type(field.default)
+            if type(value) not in (kind, int if kind is float else kind):
+                raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise InputError(
+                    f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}"
+                )
+            if kind is not str and not (0 <= value < math.inf and (value or name not in _POSITIVE)):
+                raise InputError(f"{name} must be positive, not {value}")
+            if name in _SHARES and value > 1:
+                raise InputError(f"{name} must be from 0 to 1, not {value}")
+            if name.endswith("_px") and (value % 32 or not 64 <= value <= MAX_INPUT_PX):
+                raise InputError(f"{name} must be a multiple of 32, from 64 to {MAX_INPUT_PX}")
+        if self.min_zoom > self.max_zoom:
+            raise InputError("min_zoom is above max_zoom")
+        if parse_network(self.network)[0] == "scout" and self.literal_loss:
+            raise InputError("literal_loss needs a network with objectness, which scout lacks")
 
 
+_TINY = Recipe(
+    network="yolov7-tiny",
+    input_px=640,
+    epochs=250,
+    batches="mosaic",
+    batch=16,
+    gpu_batch=16,
+    min_zoom=0.5,
+    max_zoom=1.6,
+    mixup=0.05,
+    box_loss="ciou",
+    optimiser="sgd",
+    learning_rate=0.01,
+    final_rate_share=0.1,
+    weight_decay=0.0005,
+    warm_up_steps=1000,
+    warm_up_epochs=3,
+    set_aside=0,
+    keep_best=True,
+)
+_FULL = replace(
+    _TINY,
+    network="yolov7",
+    epochs=230,
+    min_zoom=0.1,
+    max_zoom=2.0,
+    mixup=0.15,
+    translate=0.2,
+    objectness_gain=0.7,
+    class_gain=0.3,
+    freeze_epochs=10,
+)
 RECIPES = {
     "rgb": Recipe(),
     "thermal": Recipe(
         thermal=True, input_px=640, crop_px=224, min_zoom=0.7, max_zoom=1.6, paste=0.2
+    ),
+    "yolov7-tiny": _TINY,
+    "pdwt-yolo": replace(_TINY, network="pdwt-yolo", box_loss="wiou"),
+    "yolov7": _FULL,
+    "yolov7-improved": replace(
+        _FULL, network="yolov7-improved", box_loss="eiou", label_smoothing=0.2
     ),
 }
 
@@ -67,11 +163,12 @@ def load_recipe(name: str) -> Recipe:
     if name in RECIPES:
         return RECIPES[name]
     if not Path(name).is_file():
-        raise InputError(f"the recipe {name!r} is neither {' nor '.join(RECIPES)} nor a YAML file")
+        raise InputError(f"the recipe {name!r} is neither {', '.join(RECIPES)} nor a YAML file")
     changes = read_yaml(Path(name))
-    base = str(changes.pop("base", "rgb"))
-    if base not in RECIPES:
-        raise InputError(f"{name}: base must be {' or '.join(RECIPES)}, not {base!r}")
-    if unknown := changes.keys() - {field.name for field in fields(Recipe)}:
-        raise InputError(f"{name}: unknown key {unknown.pop()!r}")
-    return replace(RECIPES[base], **changes)
+    with naming(name):
+        base = str(changes.pop("base", "rgb"))
+        if base not in RECIPES:
+            raise InputError(f"base must be one of {', '.join(RECIPES)}, not {base!r}")
+        if unknown := changes.keys() - {field.name for field in fields(Recipe)}:
+            raise InputError(f"unknown key {unknown.pop()!r}")
+        return replace(RECIPES[base], **changes)

@@ -1,30 +1,31 @@
 """One training run, from data sets to a model file."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 
-from drone_detect.datasets import read_dataset
-from drone_detect.detection.backends import find_model
-from drone_detect.detection.detector import Detector
+from drone_detect.datasets import Dataset, read_dataset
 from drone_detect.detection.groups import group_of
 from drone_detect.detection.model_info import ModelInfo, fingerprint
-from drone_detect.detection.torch_backend import TorchBackend
-from drone_detect.errors import InputError, naming
-from drone_detect.evaluation.predictions import predict
-from drone_detect.evaluation.threshold import best_operating_point
-from drone_detect.networks.mobilenet import load_imagenet
-from drone_detect.networks.scout import Scout
-from drone_detect.networks.storage import load_network, save_network
-from drone_detect.training.checkpoint import RunState, load_checkpoint
-from drone_detect.training.corpus import Corpus, join
+from drone_detect.errors import InputError
+from drone_detect.networks.catalogue import build_network
+from drone_detect.training.batch import Batches
+from drone_detect.training.checkpoint import CHECKPOINT_FILE, RunState, load_checkpoint
+from drone_detect.training.corpus import join
 from drone_detect.training.crops import Crops
 from drone_detect.training.learner import Learner
 from drone_detect.training.loop import run_loop
+from drone_detect.training.monitor import Monitor
+from drone_detect.training.mosaics import Mosaics
 from drone_detect.training.recipes import Recipe, load_recipe, recipe_for
+from drone_detect.training.review import MODEL_FILE, Review
+from drone_detect.training.start import Source, read_source, start
+from drone_detect.training.store import Store
+from drone_detect.training.team import Share, join_team
 
 log = logging.getLogger(__name__)
 
@@ -37,104 +38,123 @@ def train(
     out: Path,
     *,
     recipe: str | None = None,
+    network: str | None = None,
     minutes: float | None = None,
     epochs: float | None = None,
     weights: str | None = None,
     seed: int | None = None,
     resume: bool = False,
-) -> Path:
-    """Train `scout`, on a CUDA GPU if there is one, and return the model file.
+) -> Path | None:
+    """Train, on a CUDA GPU if there is one. The leading process returns the model file.
 
     A resumed run keeps its recipe and seed, and its budget unless another is given.
     """
     if minutes is not None and epochs is not None:
         raise InputError("give a budget in minutes or in epochs, not both")
-    if any(budget is not None and not 0 < budget < float("inf") for budget in (minutes, epochs)):
+    if any(budget is not None and not 0 < budget < math.inf for budget in (minutes, epochs)):
         raise InputError("the budget must be above 0")
-    checkpoint, model_file = out / "checkpoint.safetensors", out / "model.safetensors"
-    if not resume and (checkpoint.exists() or model_file.exists()):
-        raise InputError(f"{out} holds an earlier run; add --resume, or choose another folder")
-    if resume and not checkpoint.exists():
-        raise InputError(f"there is no {checkpoint} to resume from")
-
-    datasets = [read_dataset(root, "train", or_only=True) for root in data]
-    if resume:
-        state, tensors = load_checkpoint(checkpoint)
-        settings = Recipe(**state.recipe)
-        if seed not in (None, state.seed) or (recipe and load_recipe(recipe) != settings):
-            raise InputError("a resumed run cannot change its recipe or seed")
+    with join_team() as team:
+        if not team.leads:
+            logging.getLogger("drone_detect").setLevel(logging.ERROR)
+        saved = team.leaders(_saved_run(out, resume) if team.leads else None)
+        datasets = [read_dataset(root, "train", or_only=True) for root in data]
+        source = read_source(weights) if weights and not saved else None
+        settings = _choose_recipe(recipe, network, source, datasets[0], saved[0] if saved else None)
         corpus = join(datasets, settings.set_aside)
-        if corpus.classes != state.classes:
-            raise InputError(f"the run in {out} has other classes: {', '.join(state.classes)}")
-    else:
-        settings = load_recipe(recipe) if recipe else recipe_for(datasets[0])
-        corpus = join(datasets, settings.set_aside)
-        state = RunState(asdict(settings), corpus.classes, seed or 0, _DEFAULT_MINUTES, None)
-    if minutes or epochs:
-        state.minutes, state.epochs = minutes, epochs
-    out.mkdir(parents=True, exist_ok=True)
+        state = (
+            saved[0]
+            if saved
+            else RunState(
+                asdict(settings),
+                corpus.classes,
+                seed or 0,
+                None if settings.epochs else _DEFAULT_MINUTES,
+                settings.epochs or None,
+            )
+        )
+        if (state.classes, state.seed) != (corpus.classes, state.seed if seed is None else seed):
+            raise InputError(
+                f"the run in {out} has the seed {state.seed} and the classes {state.classes}"
+            )
+        if minutes or epochs:
+            state.minutes, state.epochs = minutes, epochs
 
-    torch.manual_seed(state.seed)
-    network = Scout(len(corpus.classes))
-    if not resume:
-        state.trained_on = _start(network, corpus.classes, settings, weights)
-    state.trained_on = sorted(
-        {*state.trained_on, *(fingerprint(sample.path) for sample in corpus.samples)}
-    )
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    learner = Learner(network, settings, device)
-    if resume:
-        learner.restore(tensors)
-    log.info(
-        "Training on %d images on the %s, with %d set aside",
-        *(
+        torch.manual_seed(state.seed)
+        model, store = build_network(settings.network, len(corpus.classes)), Store(corpus, settings)
+        if not saved:
+            start(model, source, store, state)
+        state.trained_on = sorted(
+            {*state.trained_on, *(fingerprint(sample.path) for sample in corpus.samples)}
+        )
+        share = team.share(
+            settings.gpu_batch if team.device.type == "cuda" else settings.batch, state.seed
+        )
+        phases = _phases(store, settings, share)
+        learner = Learner(model, state, team, share.whole_batch, phases[0][0].steps_per_epoch)
+        if saved:
+            learner.restore(saved[1])
+        if not team.leads:
+            run_loop(learner, phases, state, team, None)
+            return None
+
+        log.info(
+            "Training %s on %d images, in %d %s process(es)",
+            settings.network,
             len(corpus.samples),
-            "GPU" if device.type == "cuda" else "CPU",
-            len(corpus.set_aside.samples),
-        ),
-    )
-    batch = settings.gpu_batch if device.type == "cuda" else settings.batch
-    run_loop(learner, Crops(corpus, settings, batch, state.seed), state, checkpoint)
-
-    groups = [group_of(name) for name in corpus.classes]
-    info = ModelInfo(
-        "scout", corpus.classes, groups, settings.input_px, _UNMEASURED_THRESHOLD, state.trained_on
-    )
-    save_network(
-        model_file, learner.average, _with_threshold(learner.average, info, corpus, device)
-    )
-    return model_file
-
-
-def _start(network: Scout, classes: list[str], recipe: Recipe, weights: str | None) -> list[str]:
-    """Load the starting weights, and return the images that those were trained on."""
-    if weights is not None:
-        path = find_model(weights, ".safetensors")
-        with naming(path):
-            source, info = load_network(path)
-        known = [name.lower() for name in info.classes]
-        network.take_over(
-            source,
-            [known.index(name.lower()) if name.lower() in known else None for name in classes],
+            team.size,
+            team.device.type,
         )
-        return info.trained_on
-    if recipe.pretrained:
-        load_imagenet(network.backbone)
-    return []
-
-
-def _with_threshold(
-    network: Scout, info: ModelInfo, corpus: Corpus, device: torch.device
-) -> ModelInfo:
-    if not any(len(sample.class_ids) for sample in corpus.set_aside.samples):
-        log.warning(
-            "Too few flights to set any aside, so the threshold is an unmeasured %.2f",
-            info.threshold,
+        groups = [group_of(name) for name in corpus.classes]
+        info = ModelInfo(
+            settings.network,
+            corpus.classes,
+            groups,
+            settings.input_px,
+            _UNMEASURED_THRESHOLD,
+            state.trained_on,
         )
-        return info
-    detector = Detector(TorchBackend(network, info, device.type), threshold=0.1)
-    point = best_operating_point(
-        corpus.set_aside, predict(detector, corpus.set_aside), info.group_ids
+        review = Review(corpus, data[0], info, team.device.type, out)
+        review.show_data(phases[0][0][0])
+        run_loop(learner, phases, state, team, Monitor(learner, state, out, review.validate))
+    review.finish(
+        learner.best if settings.keep_best and state.best_fitness > 0 else learner.average
     )
-    log.info("Threshold %.2f: precision %.2f and recall %.2f on the flights set aside", *point)
-    return replace(info, threshold=point.threshold)
+    return out / MODEL_FILE
+
+
+def _saved_run(out: Path, resume: bool) -> tuple[RunState, dict[str, torch.Tensor]] | None:
+    if resume and (out / CHECKPOINT_FILE).exists():
+        return load_checkpoint(out / CHECKPOINT_FILE)
+    if (out / CHECKPOINT_FILE).exists():
+        raise InputError(f"{out} holds an earlier run; add --resume, or choose another folder")
+    if (out / MODEL_FILE).exists():
+        raise InputError(f"{out} holds a model but no checkpoint; choose another folder")
+    if resume:
+        log.warning("%s holds no checkpoint yet, so the run starts from the beginning", out)
+    return None
+
+
+def _choose_recipe(
+    name: str | None,
+    network: str | None,
+    source: Source | None,
+    dataset: Dataset,
+    saved: RunState | None,
+) -> Recipe:
+    if name:
+        recipe = load_recipe(name)
+    elif saved:
+        recipe = Recipe(**saved.recipe)
+    else:
+        recipe = replace(recipe_for(dataset), network=source.name if source else "scout")
+    recipe = replace(recipe, network=network or recipe.network)
+    if saved and recipe != Recipe(**saved.recipe):
+        raise InputError("a resumed run cannot change its recipe or network")
+    return recipe
+
+
+def _phases(store: Store, recipe: Recipe, share: Share) -> list[tuple[Batches, float]]:
+    if recipe.batches == "mosaic":
+        return [(Mosaics(store, recipe, share), 1)]
+    crops = Crops(store, recipe, share)
+    return [(crops, 1 - recipe.finish), (crops.for_finish(), 1)]

@@ -16,6 +16,7 @@ from station import image_message, jpeg_message, values
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
+from drone_detect import Detector
 from drone_detect.simulator.flight import Flight
 
 UPSTREAM_HASH = "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"
@@ -159,3 +160,15 @@ def test_a_bad_parameter_fails_at_start(start_node, parameters, cause):
 def test_colcon_installs_the_launch_file_and_the_models(install_space):
     assert (install_space / "drone_detect/share/drone_detect/launch/patrol.launch.py").is_file()
     assert {path.name for path in install_space.rglob("*.onnx")} == {"rgb.onnx", "thermal.onnx"}
+
+
+@pytest.mark.parametrize("name", ["yolov7-tiny", "pdwt-yolo", "yolov7", "yolov7-improved"])
+def test_each_papers_network_runs_in_the_node(start_node, station, exported, name):
+    model, picture = exported(name)[1], terrain(160, 96)
+    start_node(model=model, max_boxes=20)
+    station.camera()
+    scores = [
+        box.results[0].hypothesis.score for box in station.detect(image_message(picture)).detections
+    ]
+    assert len(scores) >= 10
+    assert scores == pytest.approx(Detector(model, max_boxes=20)(picture).scores.tolist())

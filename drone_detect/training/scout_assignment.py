@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from drone_detect.networks.grid import Level
-from drone_detect.training.crops import Batch
-from drone_detect.training.overlap import iou
+from drone_detect.training.batch import Batch
+from drone_detect.training.box_losses import iou
 
 _POSITIVES_PER_OBJECT = 7
 

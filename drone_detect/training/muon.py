@@ -1,12 +1,10 @@
-"""Muon for the convolution kernels and AdamW for the rest."""
+"""The Muon optimiser, for convolution kernels."""
 
 from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-
-from drone_detect.training.recipes import Recipe
+from torch import Tensor
 
 
 class Muon(torch.optim.Optimizer):
@@ -27,7 +25,8 @@ class Muon(torch.optim.Optimizer):
         for group in self.param_groups:
             by_shape = defaultdict(list)
             for kernel in group["params"]:
-                by_shape[kernel.shape].append(kernel)
+                if kernel.grad is not None:
+                    by_shape[kernel.shape].append(kernel)
             for shape, kernels in by_shape.items():
                 updates = torch.stack([self._look_ahead(kernel) for kernel in kernels]).flatten(2)
                 rate = group["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5
@@ -54,23 +53,3 @@ def _orthogonal(matrices: Tensor) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=3.4445)
     return matrices
-
-
-def make_optimisers(
-    network: nn.Module, recipe: Recipe, dtype: torch.dtype
-) -> list[torch.optim.Optimizer]:
-    """Each parameter group carries `share`, its part of the scheduled learning rate."""
-    kernels: dict[float, list[nn.Parameter]] = defaultdict(list)
-    others: dict[float, list[nn.Parameter]] = defaultdict(list)
-    for name, parameter in network.named_parameters():
-        share = recipe.backbone_rate_share if name.startswith("backbone") else 1.0
-        dense = parameter.ndim == 4 and parameter.shape[1] > 3 and "heads" not in name
-        (kernels if dense else others)[share].append(parameter)
-
-    def groups(by_share: dict[float, list[nn.Parameter]]) -> list[dict[str, Any]]:
-        return [{"params": params, "share": share, "lr": 0.0} for share, params in by_share.items()]
-
-    return [
-        Muon(groups(kernels), recipe.weight_decay, dtype),
-        torch.optim.AdamW(groups(others), betas=(0.9, 0.99), weight_decay=0, foreach=True),
-    ]
