@@ -93,9 +93,7 @@ def main():
         ReliabilityPolicy.BEST_EFFORT if arguments.best_effort else ReliabilityPolicy.RELIABLE,
         [f"input_px:={arguments.input_px}"] if arguments.input_px else [],
     )
-    print(
-        f"sent {sent}, received {counts['received']}, processed {counts['processed']}, dropped {counts['dropped']}"
-    )
+    print("sent {}, received {received}, processed {processed}".format(sent, **counts))
     print(f"a result every {np.median(gaps_ms):.0f} ms")
     print(
         "stamp to receipt: median {:.0f} ms, p99 {:.0f} ms, worst {:.0f} ms".format(

@@ -9,18 +9,19 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import cv2
+from yolo_folder import add_picture, write_data_yaml
 
 from drone_detect.telemetry import silence_telemetry
 
 CACHE = Path(__file__).parent / ".cache"
 CACHE.mkdir(exist_ok=True)
 silence_telemetry()
+(CACHE / "Ultralytics").mkdir(exist_ok=True)
+(CACHE / "Ultralytics/Arial.ttf").touch()  # or it downloads a font, for plots that are turned off
 os.environ.update(
     YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(CACHE)
 )
 import ultralytics  # noqa: E402
-import yaml  # noqa: E402
 
 ultralytics.settings.update(sync=False)
 
@@ -45,16 +46,12 @@ def load_peer(name, size_hw, classes, pictures):
 
 
 def _export(network, options, folder, size_hw, classes, pictures):
-    for part in ("images", "labels"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
     for number, picture in enumerate(pictures[:4]):
-        cv2.imwrite(str(folder / f"images/{number}.jpg"), picture)
-        (folder / f"labels/{number}.txt").write_text("0 0.5 0.5 0.1 0.1")
-    data = {"path": str(folder), "train": "images", "val": "images", "nc": classes}
-    (folder / "data.yaml").write_text(yaml.safe_dump(data))
+        add_picture(folder, "train", f"{number}.jpg", picture, [[0, 0, 50, 50]], [0])
+    data = write_data_yaml(folder, list(map(str, range(classes))), val="train")
     model = ultralytics.YOLO(f"{network}.yaml")
     model.model = ultralytics.nn.DetectionModel(f"{network}.yaml", nc=classes, verbose=False)
     model.save(folder / "peer.pt")
     ultralytics.YOLO(folder / "peer.pt").export(
-        format="openvino", quantize=8, imgsz=size_hw, data=folder / "data.yaml", **options
+        format="openvino", quantize=8, imgsz=size_hw, data=data, **options
     )
