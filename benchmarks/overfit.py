@@ -10,6 +10,7 @@ from yolo_folder import add_picture, write_data_yaml
 from drone_detect.datasets import read_dataset
 from drone_detect.networks.catalogue import NETWORKS
 from drone_detect.sources.images import read_image
+from drone_detect.training.plan import Plan
 from drone_detect.training.run import train
 
 SIDE_PX, PICTURES = 96, 4
@@ -61,7 +62,7 @@ def main():
             (root / "recipe.yaml").write_text(
                 json.dumps(RECIPE | {"base": network.replace("scout", "rgb")})
             )
-            train([data], root / network, recipe=str(root / "recipe.yaml"), epochs=arguments.steps)
+            train([data], root / network, Plan(str(root / "recipe.yaml"), epochs=arguments.steps))
             scores = json.loads((root / network / "scores.json").read_text())
             print(
                 f"{network}: mAP50 {scores['map50']:.1f} (yolo) after {arguments.steps} steps",

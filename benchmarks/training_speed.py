@@ -21,6 +21,7 @@ from drone_detect.datasets import read_dataset
 from drone_detect.evaluation.predictions import LOWEST_SCORE, predict
 from drone_detect.evaluation.protocols import score
 from drone_detect.sources.images import read_image
+from drone_detect.training.plan import Plan
 from drone_detect.training.run import train
 
 # Its defaults suit hundreds of epochs: half an hour would be all warm-up, at 64 images an update.
@@ -85,7 +86,7 @@ def main():
         folder = out / f"{name}-{budget:g}"
         with redirect_stdout(sys.stderr):
             model = (
-                train([data], folder, minutes=budget)
+                train([data], folder, Plan(minutes=budget))
                 if name == "scout"
                 else train_peer(data, folder, budget)
             )

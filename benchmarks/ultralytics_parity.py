@@ -1,6 +1,6 @@
 """Whether `Detector` gives Ultralytics' own boxes on Ultralytics' ONNX exports.
 
-The networks are built from their YAML. Their weights are random, with biases that make them find boxes.
+The networks are built from their YAML. Their random weights are biased to find boxes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ EXPORTS = [
 
 
 @torch.no_grad()
-def export(network, options, pictures):
+def random_weights(network, pictures):
     torch.manual_seed(0)
     model = ultralytics.YOLO(f"{network}.yaml")
     for layer in model.model.modules():
@@ -44,24 +44,32 @@ def export(network, options, pictures):
         )
     )
     model.save(CACHE / "parity.pt")
-    with redirect_stdout(sys.stderr):
-        return ultralytics.YOLO(CACHE / "parity.pt").export(
-            format="onnx", simplify=False, **options
-        )
+    return CACHE / "parity.pt"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of pictures")
-    pictures = [read_image(path) for path in list_images(parser.parse_args().folder)[:3]]
+    parser.add_argument(
+        "--weights", type=Path, help="a trained .pt, in place of the random networks"
+    )
+    arguments = parser.parse_args()
+    pictures = [read_image(path) for path in list_images(arguments.folder)[:3]]
     pictures += [np.rot90(pictures[0])[:701].copy(), pictures[1][:150, :211].copy()]
     print(
         "| Export | Their boxes | Ours | Of theirs, with ours within 0.1 px and 0.001 |\n"
         + "|---" * 4
         + "|"
     )
-    for network, options in EXPORTS:
-        file = export(network, options, pictures)
+    exports = (
+        [(arguments.weights.name, options) for _, options in EXPORTS[:4]]
+        if arguments.weights
+        else EXPORTS
+    )
+    for network, options in exports:
+        with redirect_stdout(sys.stderr):
+            model = ultralytics.YOLO(arguments.weights or random_weights(network, pictures))
+            file = model.export(format="onnx", simplify=False, **options)
         peer, detector, counts = (
             ultralytics.YOLO(file, task="detect"),
             Detector(file, max_boxes=300),

@@ -85,6 +85,7 @@ BOW_TIE = {"type": "Polygon", "coordinates": [[[0, 0], [9, 9], [9, 0], [0, 9], [
         (square_zone(0, 0, 99, 99, units="fraction"), "look like pixels"),
         (square_zone(0, 0, 1, 1), "look like fractions"),
         (square_zone(0, 0, 9, 9, Ignore=True), "did you mean 'ignore'"),
+        (square_zone(0, 0, 9, 9, name="a\nb"), "name: "),
         (square_zone(0, 0, 9, 9, classes=[]), "classes"),
         (square_zone(0, 0, 9, 9, loiter_s=5), "'loiter_s' is not supported"),
         (square_zone(0, 0, 9, 9, name="zone 1"), "used twice"),

@@ -14,6 +14,7 @@ from drone_detect.training.checkpoint import RunState, load_checkpoint
 from drone_detect.training.corpus import join
 from drone_detect.training.crops import Crops
 from drone_detect.training.learner import Learner
+from drone_detect.training.plan import Plan
 from drone_detect.training.recipes import RECIPES, Recipe, load_recipe
 from drone_detect.training.run import train
 from drone_detect.training.schedules import SgdSchedule
@@ -57,9 +58,9 @@ def test_train_killed_resumed_exported_and_scored(cli, shapes, tmp_path):
         wait_for((tmp_path / "checkpoint.safetensors").exists, 120)
         process.kill()
     with pytest.raises(InputError, match="add --resume"):
-        train([shapes], tmp_path)
+        train([shapes], tmp_path, Plan())
     with pytest.raises(InputError, match="cannot change"):
-        train([shapes], tmp_path, network="yolov7", resume=True)
+        train([shapes], tmp_path, Plan(network="yolov7", resume=True))
     resumed = cli(*arguments).stderr
     assert "100%" in resumed
     assert "step 1 " not in resumed
@@ -159,8 +160,8 @@ def test_the_papers_schedule():
 def test_a_budget_in_minutes_and_fine_tuning_on_new_classes(shapes, tmp_path):
     options = {"recipe": str(shapes / "recipe.yaml"), "minutes": 0.01, "weights": "thermal"}
     with pytest.raises(InputError, match="do not fit pdwt-yolo"):
-        train([shapes], tmp_path, network="pdwt-yolo", **options)
-    (info,) = Detector(train([shapes], tmp_path, **options)).infos
+        train([shapes], tmp_path, Plan(network="pdwt-yolo", **options))
+    (info,) = Detector(train([shapes], tmp_path, Plan(**options))).infos
     assert load_checkpoint(tmp_path / "checkpoint.safetensors")[0].spent_s >= 0.6
     assert info.groups == ["crate"]
     assert set(Detector("thermal").infos[0].trained_on) < set(info.trained_on)

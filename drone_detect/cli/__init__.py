@@ -40,6 +40,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # The decoders' own complaints name no file; ours do.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)

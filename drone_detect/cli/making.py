@@ -38,18 +38,9 @@ def train(
 ) -> None:
     """Train a model, on a CUDA GPU if there is one."""
     from drone_detect.training import run
+    from drone_detect.training.plan import Plan
 
-    if model := run.train(
-        data,
-        out,
-        recipe=recipe,
-        network=network,
-        minutes=minutes,
-        epochs=epochs,
-        weights=weights,
-        seed=seed,
-        resume=resume,
-    ):
+    if model := run.train(data, out, Plan(recipe, network, minutes, epochs, weights, seed, resume)):
         print(model)
 
 

@@ -1,5 +1,6 @@
 """VisDrone-DET: `images/` beside `annotations/`, one text file an image."""
 
+import csv
 from pathlib import Path
 
 from drone_detect.datasets.dataset import REGION, UNKNOWN_OBJECT, Dataset, Label, numbered_lines
@@ -39,7 +40,7 @@ def read(folder: Path) -> Dataset:
         labels = []
         for place, line in numbered_lines(file):
             try:
-                left, top, width, height, counts, number = map(float, line.split(",")[:6])
+                left, top, width, height, counts, number = map(float, next(csv.reader([line]))[:6])
                 category = _NOT_CLASSES.get(int(number), int(number))
                 labels.append(
                     Label(
@@ -49,7 +50,7 @@ def read(folder: Path) -> Dataset:
                         counts == 0 or number in _NOT_CLASSES,
                     )
                 )
-            except (ValueError, OverflowError):
+            except (ValueError, OverflowError, csv.Error):
                 dataset.dropped.append(f"{place}: not left,top,width,height,score,category")
         dataset.add(image, labels, flight=image.stem.split("_")[0])
     return dataset

@@ -17,6 +17,7 @@ from drone_detect.sources.images import read_image
 log = logging.getLogger(__name__)
 
 LOWEST_SCORE = 0.001
+_AMBIGUOUS = -1
 
 
 class Predicted(NamedTuple):
@@ -75,9 +76,8 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Predicted]:
     """`image_id` is an image's file stem, or the number that the data set gives it."""
     images: dict[object, int] = {}
     for index, sample in enumerate(dataset.samples):
-        images[sample.path.stem] = images[sample.path.name] = index
-        if sample.image_id is not None:
-            images[sample.image_id] = index
+        for key in {sample.path.stem, sample.path.name, sample.image_id} - {None}:
+            images[key] = _AMBIGUOUS if key in images else index
     rows = defaultdict(list)
     results = read_json(path)
     with naming(path):
@@ -105,6 +105,8 @@ def _read_result(
         ) from error
     if image is None:
         raise InputError(f"the split has no image {result['image_id']!r}")
+    if image == _AMBIGUOUS:
+        raise InputError(f"the split has several images called {result['image_id']!r}")
     if class_id < 0:
         first, last = min(dataset.categories), max(dataset.categories)
         raise InputError(

@@ -32,7 +32,7 @@ class Crops:
         self._boxes = np.concatenate([sample.boxes_xyxy for sample in samples])
         class_ids = np.concatenate([sample.class_ids for sample in samples])
         rarity = 1 / np.bincount(class_ids)[class_ids]
-        self._crop_odds = np.cumsum(np.sqrt(rarity / counts[self._image_of]))
+        self._crop_odds = np.cumsum(rarity**recipe.rare_classes / np.sqrt(counts[self._image_of]))
         self._paste_odds = np.cumsum(rarity)
 
     def for_finish(self) -> "Crops":
@@ -65,7 +65,9 @@ class Crops:
                 cv2.addWeighted(image, share, other, 1 - share, 0),
                 labels.joined(other_labels),
             )
-        return photometry.vary(image, self._recipe.thermal, rng), labels
+        if rng.random() < self._recipe.recolour:
+            image = photometry.vary(image, self._recipe.thermal, rng)
+        return image, labels
 
     def _cut(self, rng: np.random.Generator) -> tuple[np.ndarray, Labels]:
         side = self._recipe.crop_px

@@ -23,7 +23,9 @@ _CHOICES = {
 _SHARES = (
     "mixup",
     "near_object",
+    "rare_classes",
     "paste",
+    "recolour",
     "finish",
     "mosaic",
     "flip",
@@ -51,7 +53,9 @@ class Recipe:
     thermal: bool = False
     crop_px: int = 256
     near_object: float = 0.85
+    rare_classes: float = 0.5
     paste: float = 0.4
+    recolour: float = 1.0
     finish: float = 0.4
     # Mosaics only.
     mosaic: float = 1.0

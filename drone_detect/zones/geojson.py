@@ -21,7 +21,7 @@ class _Properties(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     units: Literal["pixels", "fraction"]
-    name: str | None = None
+    name: str | None = Field(None, max_length=200, pattern=r"^\P{Cc}*$")  # no control characters
     classes: str | list[str] | None = Field(None, min_length=1)
     ignore: bool | None = None
 
