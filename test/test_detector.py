@@ -59,13 +59,13 @@ def test_900_objects_come_out_and_a_lower_cap_is_flagged():
 def test_an_object_gets_one_box_but_a_rider_keeps_theirs():
     boxes = np.array([[0, 0, 20, 20], [1, 0, 21, 20]], np.float32)
     logits = np.array([[0, 2, 1, -9, -9], [-9, 1.5, -9, -9, -9]], np.float32)
-    _, _, class_ids, _ = select_boxes(boxes, logits, INFO.group_ids, 0.3, 10)
+    _, _, class_ids, _ = select_boxes(boxes, logits, INFO, 0.3, 10)
     assert [INFO.classes[index] for index in class_ids] == ["car", "pedestrian"]
 
 
 def test_nan_is_a_fault_and_not_an_empty_frame():
     with pytest.raises(RuntimeError, match="not finite"):
-        select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), INFO.group_ids, 0.3, 10)
+        select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), INFO, 0.3, 10)
 
 
 def test_real_people_and_cars_are_found(rgb, street):

@@ -50,6 +50,6 @@ class OwnModel:
                 image_bgr, network_scale(width, height, request.input_px)
             )
             found = select_boxes(
-                *self._backend(canvas), self.info.group_ids, request.threshold, request.max_boxes
+                *self._backend(canvas), self.info, request.threshold, request.max_boxes
             )
         return found._replace(boxes_xyxy=found.boxes_xyxy / np.tile(scale_xy, 2))

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from drone_detect.detection.model_info import ModelInfo
+
 _SAME_CLASS_IOU = 0.55
 _SAME_OBJECT_IOU = 0.7
 _PAPER_IOU = 0.65
 _CANDIDATES_PER_BOX = 12  # an object is taught to 7 cells, and may get a second class
-_SECOND_GUESS_SHARE = 0.1
 
 
 class Selected(NamedTuple):
@@ -48,15 +49,15 @@ class Selected(NamedTuple):
 def select_boxes(
     boxes_xyxy: np.ndarray,
     logits: np.ndarray,
-    group_ids: np.ndarray,
+    info: ModelInfo,
     threshold: float,
     max_boxes: int,
 ) -> Selected:
     """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
     found = _candidates(boxes_xyxy, logits, threshold, max_boxes).suppressed(_SAME_CLASS_IOU)
-    # A car that may also be a van is one object: its second guess falls below a working threshold.
-    share = np.full(len(found.scores), _SECOND_GUESS_SHARE, np.float32)
-    share[found.survivors(group_ids[found.class_ids], _SAME_OBJECT_IOU)] = 1
+    # A car that may be a van is one object: its second guess falls below the default threshold.
+    share = np.full(len(found.scores), info.threshold, np.float32)
+    share[found.survivors(info.group_ids[found.class_ids], _SAME_OBJECT_IOU)] = 1
     found = found._replace(scores=found.scores * share)
     return found.take((share == 1) | (found.scores >= threshold)).best(max_boxes)
 

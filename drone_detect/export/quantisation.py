@@ -30,8 +30,9 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Sample], input_px: int) -
     quantised: onnx.ModelProto = nncf.quantize(
         model,
         nncf.Dataset(chosen, network_input),
-        preset=nncf.QuantizationPreset.PERFORMANCE,
+        preset=nncf.QuantizationPreset.MIXED,
         subset_size=len(chosen),
+        fast_bias_correction=False,
         ignored_scope=nncf.IgnoredScope(names=_position_nodes(model.graph)),
         # 7-bit weights: without VNNI, a processor's 8-bit products saturate.
         advanced_parameters=nncf.AdvancedQuantizationParameters(
