@@ -1,13 +1,16 @@
-"""Whether each network, with its own loss, can learn four small real pictures by heart."""
+"""Whether each network, with its own loss, learns four small real pictures by heart."""
 
 import argparse
 import json
-import tempfile
 from pathlib import Path
 
 from yolo_folder import add_picture, write_data_yaml
 
+from drone_detect import Detector
 from drone_detect.datasets import read_dataset
+from drone_detect.evaluation.predictions import LOWEST_SCORE, predict
+from drone_detect.evaluation.protocols import score
+from drone_detect.export.onnx_file import export_onnx
 from drone_detect.networks.catalogue import NETWORKS
 from drone_detect.sources.images import read_image
 from drone_detect.training.plan import Plan
@@ -52,22 +55,26 @@ def write_patches(dataset, root):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a data set with a train split")
+    parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--networks", nargs="+", default=list(NETWORKS))
     parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name)
-        data = write_patches(read_dataset(arguments.data, "train"), root)
-        for network in arguments.networks:
-            (root / "recipe.yaml").write_text(
-                json.dumps(RECIPE | {"base": network.replace("scout", "rgb")})
-            )
-            train([data], root / network, Plan(str(root / "recipe.yaml"), epochs=arguments.steps))
-            scores = json.loads((root / network / "scores.json").read_text())
-            print(
-                f"{network}: mAP50 {scores['map50']:.1f} (yolo) after {arguments.steps} steps",
-                flush=True,
-            )
+    root = arguments.out.resolve()
+    data = write_patches(read_dataset(arguments.data, "train"), root)
+    for network in arguments.networks:
+        (root / "recipe.yaml").write_text(
+            json.dumps(RECIPE | {"base": network.replace("scout", "rgb")})
+        )
+        weights = train(
+            [data],
+            root / network,
+            Plan(str(root / "recipe.yaml"), epochs=arguments.steps, resume=True),
+        )
+        patches, int8 = read_dataset(data, "train"), weights.with_suffix(".onnx")
+        export_onnx(weights, int8, "int8", patches.samples)
+        for model in (weights, int8):
+            scores = score(patches, predict(Detector(model, LOWEST_SCORE), patches), "coco")
+            print(f"{network}, {model.name}: mAP50 {scores.map50:.1f} (coco)", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from helpers import matched_share, terrain
 
 from drone_detect import Detector, InputError
+from drone_detect.datasets import read_dataset
 from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.export.onnx_file import export_onnx
 from drone_detect.networks.catalogue import NETWORKS
@@ -36,6 +38,20 @@ def test_each_papers_network_gives_the_same_boxes_in_torch_and_openvino(exported
             np.c_[each.boxes_xyxy, 1000 * each.scores, each.class_ids] for each in (expected, found)
         ]
         assert abs(rows[0][:, None] - rows[1]).max(2).min(1).max() < 0.2
+
+
+def test_openvino_runs_an_int8_network_with_concatenations_as_onnx_runtime_does(
+    exported, shapes, tmp_path
+):
+    file, picture = tmp_path / "m.onnx", terrain(160, 96)
+    export_onnx(exported("yolov7-tiny")[0], file, "int8", read_dataset(shapes, "train").samples[:4])
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    logits = onnxruntime.InferenceSession(file, options).run(
+        ["logits"], {"image_bgr": picture[None]}
+    )[0]
+    found = Detector(file)(picture)
+    assert found.scores[0] == pytest.approx(1 / (1 + np.exp(-logits.max())), rel=0.1)
 
 
 def test_sampling_is_named_as_tensorrt_understands_it(exported):

@@ -34,7 +34,7 @@ def export_onnx(
     if precision == "int8":
         from drone_detect.export.quantisation import quantise
 
-        model = quantise(model, calibration, info.input_px)
+        model = quantise(model, calibration, info)
     onnx.helper.set_model_props(model, {METADATA_KEY: info.to_json()})
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, model.SerializeToString())
