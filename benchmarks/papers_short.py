@@ -28,7 +28,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="HIT-UAV")
     parser.add_argument("out", type=Path, help="a folder for the runs")
-    parser.add_argument("--epochs", type=float, default=0.33)
+    parser.add_argument("--epochs", type=float, default=0.3)
     parser.add_argument("--networks", nargs="+", default=["yolov7-tiny", "pdwt-yolo"])
     arguments = parser.parse_args()
     val = read_dataset(arguments.data, "val")
