@@ -43,7 +43,7 @@ setup(
         "pyyaml>=5.4",
         "scipy>=1.11",
         "shapely>=2.0",
-        "typer>=0.35",
+        "typer>=0.19",
     ],
     extras_require={
         "gpu": GPU,

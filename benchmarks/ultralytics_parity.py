@@ -53,6 +53,7 @@ def main():
     parser.add_argument(
         "--weights", type=Path, help="a trained .pt, in place of the random networks"
     )
+    parser.add_argument("--threshold", type=float, default=0.25)
     arguments = parser.parse_args()
     pictures = [read_image(path) for path in list_images(arguments.folder)[:3]]
     pictures += [np.rot90(pictures[0])[:701].copy(), pictures[1][:150, :211].copy()]
@@ -72,12 +73,14 @@ def main():
             file = model.export(format="onnx", simplify=False, **options)
         peer, detector, counts = (
             ultralytics.YOLO(file, task="detect"),
-            Detector(file, max_boxes=300),
+            Detector(file, arguments.threshold, max_boxes=300),
             np.zeros(3, int),
         )
         for picture in pictures:
             theirs, found = (
-                peer.predict(picture, verbose=False)[0].boxes.data.numpy(),
+                peer.predict(picture, conf=arguments.threshold, verbose=False)[
+                    0
+                ].boxes.data.numpy(),
                 detector(picture),
             )
             theirs = theirs[(theirs[:, 2:4] > theirs[:, :2]).all(1)]  # we drop boxes in the padding

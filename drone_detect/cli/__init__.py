@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from typing import Any
 
 import cv2
 import typer
@@ -20,6 +21,8 @@ _TRAINING_MODULES = {
     "nncf",
     "matplotlib",
 }
+# click's UsageError, which older typers take from click and newer ones hold themselves.
+_UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(
     help="Find people and vehicles in drone pictures, and alert when they enter a zone.",
@@ -43,12 +46,12 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # The decoders' own complaints name no file; ours do.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # type: ignore[union-attr]
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="drone-detect", standalone_mode=False))
     except (InputError, OSError, FloatingPointError) as error:
         message = one_line(error)
-    except typer.TyperException as error:
+    except _UsageError as error:
         message = " ".join(error.format_message().split())
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] not in _TRAINING_MODULES:
