@@ -46,7 +46,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # The decoders' own complaints name no file; ours do.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # type: ignore[union-attr]
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # OpenCV 5 moved it
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="drone-detect", standalone_mode=False))
     except (InputError, OSError, FloatingPointError) as error:
