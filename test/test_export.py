@@ -50,8 +50,9 @@ def test_openvino_runs_an_int8_network_with_concatenations_as_onnx_runtime_does(
     logits = onnxruntime.InferenceSession(file, options).run(
         ["logits"], {"image_bgr": picture[None]}
     )[0]
-    found = Detector(file)(picture)
-    assert found.scores[0] == pytest.approx(1 / (1 + np.exp(-logits.max())), rel=0.1)
+    best = Detector(file)(picture).scores[0]
+    # A random network magnifies rounding to about 0.5. With signed activations, the gap is 6.
+    assert np.log(best / (1 - best)) == pytest.approx(logits.max(), abs=2.5)
 
 
 def test_sampling_is_named_as_tensorrt_understands_it(exported):
