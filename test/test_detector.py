@@ -14,7 +14,7 @@ from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.detection.scaling import fit_to_network, network_scale
 from drone_detect.detection.selection import select_boxes
-from drone_detect.detection.suppression import survivors
+from drone_detect.detection.suppression import survivors, voted
 from drone_detect.evaluation.matching import iou_matrix
 
 
@@ -63,6 +63,15 @@ def test_an_object_gets_one_box_but_a_rider_keeps_theirs():
     logits = np.array([[0, 2, 1, -9, -9], [-9, 1.5, -9, -9, -9]], np.float32)
     _, _, class_ids, _ = select_boxes(boxes, logits, INFO, 0.3, 10)
     assert [INFO.classes[index] for index in class_ids] == ["car", "pedestrian"]
+
+
+def test_a_box_is_the_mean_by_score_of_the_cells_that_found_it():
+    boxes = np.array([[0, 0, 20, 20], [4, 0, 24, 20], [50, 0, 70, 20]], np.float32)
+    logits = np.full((3, 5), -9, np.float32)
+    logits[:, 1] = np.log([3, 1 / 3, 1])  # scores of 0.75, 0.25 and 0.5
+    found = select_boxes(boxes, logits, INFO, 0.2, 10)
+    assert np.allclose(found.boxes_xyxy, [[1, 0, 21, 20], [50, 0, 70, 20]])
+    assert np.allclose(found.scores, [0.75, 0.5])
 
 
 def test_nan_is_a_fault_and_not_an_empty_frame():
@@ -119,11 +128,17 @@ def test_suppression_equals_the_plain_greedy_rule(seed, count, spread_px, iou):
     ]
     centres, half = centres + rng.normal(0, 2, (count, 2)), rng.uniform(6, 14, (count, 2))
     boxes, kinds = np.hstack([centres - half, centres + half]), rng.integers(0, 2, count)
-    scores, kept = rng.random(count).round(2), []
+    scores, kept = rng.uniform(0.01, 1, count).round(2), []
     clashes = (iou_matrix(boxes, boxes) > iou) & (kinds[:, None] == kinds)
     for index in np.argsort(-scores, kind="stable").tolist():
         kept += [index] * (not clashes[index, kept].any())
     assert survivors(boxes, scores, kinds, iou).tolist() == kept
+
+    leaders = np.array([kept[row.argmax()] for row in clashes[:, kept]])
+    means = [np.average(boxes[leaders == one], 0, scores[leaders == one]) for one in kept]
+    chosen, means_xyxy = voted(boxes, scores, kinds, iou)
+    assert chosen.tolist() == kept
+    assert np.allclose(means_xyxy, np.reshape(means, (-1, 4)))
 
 
 def test_a_large_frame_has_no_seams():

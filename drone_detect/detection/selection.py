@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drone_detect.detection.model_info import ModelInfo
-from drone_detect.detection.suppression import survivors
+from drone_detect.detection.suppression import survivors, voted
 
 _SAME_CLASS_IOU = 0.55
 _SAME_OBJECT_IOU = 0.7
@@ -43,7 +43,9 @@ def select_boxes(
     max_boxes: int,
 ) -> Selected:
     """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
-    found = _candidates(boxes_xyxy, logits, threshold, max_boxes).suppressed(_SAME_CLASS_IOU)
+    found = _candidates(boxes_xyxy, logits, threshold, max_boxes)
+    kept, means_xyxy = voted(found.boxes_xyxy, found.scores, found.class_ids, _SAME_CLASS_IOU)
+    found = found.take(kept)._replace(boxes_xyxy=means_xyxy)
     # A car that may be a van is one object: its second guess falls below the default threshold.
     share = np.full(len(found.scores), info.threshold, np.float32)
     groups = info.group_ids[found.class_ids]

@@ -1,6 +1,5 @@
 """Greedy non-maximum suppression, in time that follows the number of boxes and not its square."""
 
-import cv2
 import numpy as np
 
 _MOST_PAIRS_PER_BOX = 40
@@ -10,24 +9,49 @@ def survivors(
     boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float
 ) -> np.ndarray:
     """The indices of the boxes that no better survivor of their kind overlaps by over `iou`."""
+    ranking, leaders = _leaders(boxes_xyxy, scores, kinds, iou)
+    return np.asarray(ranking[leaders == np.arange(len(leaders))])
+
+
+def voted(
+    boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The survivors, and for each the mean by score of its box and those that it suppressed."""
+    ranking, leaders = _leaders(boxes_xyxy, scores, kinds, iou)
+    kept, weights = leaders == np.arange(len(leaders)), scores[ranking].astype(np.float64)
+    sums = [np.bincount(leaders, weights * edge, len(kept)) for edge in boxes_xyxy[ranking].T]
+    means = np.stack(sums, 1)[kept] / np.bincount(leaders, weights, len(kept))[kept, None]
+    return ranking[kept], means.astype(boxes_xyxy.dtype)
+
+
+def _leaders(
+    boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes best first, and in that order the rank of the first survivor that covers each."""
+    ranking, leaders = np.argsort(-scores, kind="stable"), np.arange(len(scores))
     if len(scores) < 2:
-        return np.arange(len(scores))
-    ranking = np.argsort(-scores, kind="stable")
+        return ranking, leaders
     edges, kinds = boxes_xyxy[ranking].T.astype(np.float64, order="C"), kinds[ranking]
     if (pairs := _near_pairs(edges, kinds, iou)) is None:
-        return np.asarray(ranking[_survivors_of_a_heap(edges, kinds, iou)])
-    first, second = edges.take(pairs[0], 1), edges.take(pairs[1], 1)
-    width, height = (np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])).clip(0)
-    areas = (edges[2] - edges[0]) * (edges[3] - edges[1])
-    clash = width * height * (1 + iou) > iou * (areas[pairs[0]] + areas[pairs[1]])
+        return ranking, _leaders_of_a_heap(edges, kinds, iou)
+    clash = _clash(edges.take(pairs[0], 1), edges.take(pairs[1], 1), iou)
     better, worse = np.minimum(*pairs)[clash], np.maximum(*pairs)[clash]
     kept = np.ones(len(scores), bool)
     while True:  # a box that is suppressed suppresses no other
         again = np.ones(len(scores), bool)
-        again[worse[kept[better]]] = False
+        active = kept[better]
+        again[worse[active]] = False
         if (again == kept).all():
-            return np.asarray(ranking[kept])
+            np.minimum.at(leaders, worse[active], better[active])
+            return ranking, leaders
         kept = again
+
+
+def _clash(first: np.ndarray, second: np.ndarray, iou: float) -> np.ndarray:
+    """Whether boxes overlap by over `iou`, pair by pair. Each is a column of edges."""
+    width, height = (np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2])).clip(0)
+    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (first, second))
+    return np.asarray(width * height * (1 + iou) > iou * areas)
 
 
 def _near_pairs(edges: np.ndarray, kinds: np.ndarray, iou: float) -> tuple[np.ndarray, ...] | None:
@@ -51,11 +75,13 @@ def _near_pairs(edges: np.ndarray, kinds: np.ndarray, iou: float) -> tuple[np.nd
     return np.append(order, order).repeat(counts), order[seconds]
 
 
-def _survivors_of_a_heap(edges: np.ndarray, kinds: np.ndarray, iou: float) -> np.ndarray:
-    """OpenCV compares each box with every survivor, which is quick when few survive."""
-    xywh, kept = np.vstack([edges[:2], edges[2:] - edges[:2]]).T, []
+def _leaders_of_a_heap(edges: np.ndarray, kinds: np.ndarray, iou: float) -> np.ndarray:
+    """Compares each survivor with every box that is left, which is quick when few survive."""
+    leaders = np.arange(len(kinds))
     for kind in np.unique(kinds):
-        members = np.flatnonzero(kinds == kind)
-        best = cv2.dnn.NMSBoxes(xywh[members].tolist(), range(len(members), 0, -1), 0.0, iou)
-        kept.append(members[np.asarray(best, np.intp)])
-    return np.sort(np.concatenate(kept))
+        left = np.flatnonzero(kinds == kind)
+        while len(left) > 1:
+            best, left = left[:1], left[1:]
+            covered = _clash(edges[:, best], edges.take(left, 1), iou)
+            leaders[left[covered]], left = best, left[~covered]
+    return leaders
