@@ -91,3 +91,14 @@ def test_hsv_scaling_equals_opencvs(gains):
     expected = cv2.cvtColor(np.minimum(hsv, np.float32([999, 1, 255])), cv2.COLOR_HSV2BGR)
     ours = scale_hsv(torch.from_numpy(picture).permute(2, 0, 1)[None], torch.tensor([gains]))
     assert np.allclose(ours[0].permute(1, 2, 0), expected, atol=0.01)
+
+
+def test_a_picture_too_small_for_flying_scale_is_cropped_less_often(shapes, tmp_path):
+    cv2.imwrite(str(small := tmp_path / "small.png"), np.full((64, 96, 3), 255, np.uint8))
+    dataset = read_dataset(shapes, "train")
+    whole = dataset.samples[0]
+    dataset.samples = [whole, replace(whole, path=small, boxes_xyxy=whole.boxes_xyxy / 2)]
+    recipe = Recipe(**SMALL, max_enlargement=1, near_object=1, mixup=0, paste=0, recolour=0)
+    crops = Crops(Store(join([dataset], 0), recipe), recipe, Share(400, 0))[0].images_bgr
+    white = (crops == 255).float().mean((1, 2, 3)) > 0.35
+    assert white.float().mean() == pytest.approx(1 / 5, abs=0.06)  # a quarter of the area

@@ -32,8 +32,11 @@ class Crops:
         self._boxes = np.concatenate([sample.boxes_xyxy for sample in samples])
         class_ids = np.concatenate([sample.class_ids for sample in samples])
         rarity = 1 / np.bincount(class_ids)[class_ids]
-        self._crop_odds = np.cumsum(rarity**recipe.rare_classes / np.sqrt(counts[self._image_of]))
-        self._paste_odds = np.cumsum(rarity)
+        # A picture that `max_enlargement` holds below flying scale has less to teach.
+        detail = (store.sizes_wh.max(1) * store.scales / recipe.input_px).clip(max=1) ** 2
+        image_odds = (detail / np.sqrt(counts.clip(1)))[self._image_of]
+        self._crop_odds = np.cumsum(rarity**recipe.rare_classes * image_odds)
+        self._paste_odds = np.cumsum(rarity * detail[self._image_of])
         # No object draws a crop to a picture of empty ground, so those get a fifth of the rest.
         boost = np.clip((counts > 0).sum() / max(1, (counts == 0).sum()) / 4, 1, 20)
         self._image_odds = np.cumsum(np.where(counts, 1, boost))
