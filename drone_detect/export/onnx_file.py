@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from drone_detect.datasets import Sample
+from drone_detect.detection.model_info import METADATA_KEY
 from drone_detect.detection.scaling import STRIDE_PX
 from drone_detect.detection.self_check import REFERENCE_KEY
 from drone_detect.errors import InputError, naming
@@ -35,7 +36,7 @@ def export_onnx(
         raise InputError("INT8 needs training pictures to calibrate on; give --data")
     with naming(weights):
         network, info, _ = load_network(weights)
-    metadata, picture = describe(network, info), torch.zeros(1, 96, 128, 3, dtype=torch.uint8)
+    picture = torch.zeros(1, 96, 128, 3, dtype=torch.uint8)
     sides = {1: STRIDE_PX * Dim("rows"), 2: STRIDE_PX * Dim("columns")}
     if precision == "fp16":
         inputs = {
@@ -49,7 +50,9 @@ def export_onnx(
         from drone_detect.export.quantisation import exact_reference, quantise
 
         model = quantise(model, calibration, info)
-        metadata[REFERENCE_KEY] = exact_reference(model, info)
+        metadata = {METADATA_KEY: info.to_json(), REFERENCE_KEY: exact_reference(model, info)}
+    else:
+        metadata = describe(network, info)
     onnx.helper.set_model_props(model, metadata)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, model.SerializeToString())
