@@ -190,7 +190,7 @@ def test_scouts_cells_are_listed_where_the_index_says():
 def test_no_cell_of_scout_learns_two_objects_even_if_they_are_the_same():
     batch = one_image([[20, 20, 30, 36], [20, 20, 30, 36], [24, 20, 34, 36], [50, 0, 64, 5]])
     cells, objects, quality = scout_assignment.assign(
-        Scout.levels, *Scout(2)(batch.images_bgr), batch
+        Scout.levels, *Scout(2)(batch.images_bgr)[:2], batch
     )
     assert len(cells) == len(cells.unique())
     assert {1, 2, 3} <= set(objects.tolist())
@@ -207,7 +207,7 @@ def test_no_cell_of_scout_learns_two_objects_even_if_they_are_the_same():
 )
 def test_ignored_regions_and_unlabelled_classes_are_not_background(options, taught, pdwt):
     batch = one_image([], **options)
-    boxes, logits = Scout(2)(batch.images_bgr)
+    boxes, logits, *_ = Scout(2)(batch.images_bgr)
     (gradient,) = torch.autograd.grad(
         ScoutLoss(Recipe(), Scout.levels)((boxes, logits), batch).sum(), logits
     )

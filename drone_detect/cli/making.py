@@ -31,6 +31,10 @@ def train(
         str | None,
         typer.Option(help="Start from a shipped model, a .safetensors file or YOLOv7's .pt."),
     ] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(help="Also learn from a larger scout: rgb-large, or a .safetensors file."),
+    ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="0 by default.")] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the checkpoint in the folder.")
@@ -40,7 +44,8 @@ def train(
     from drone_detect.training import run
     from drone_detect.training.plan import Plan
 
-    if model := run.train(data, out, Plan(recipe, network, minutes, epochs, weights, seed, resume)):
+    plan = Plan(recipe, network, minutes, epochs, weights, seed, resume, teacher)
+    if model := run.train(data, out, plan):
         print(model)
 
 

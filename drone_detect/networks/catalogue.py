@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from drone_detect.errors import InputError
 from drone_detect.networks.blocks import fused
 from drone_detect.networks.network import Network
-from drone_detect.networks.scout import Scout, ScoutLarge
+from drone_detect.networks.scout import SCOUT_SWITCHES, Scout, ScoutLarge
 from drone_detect.networks.yolov7 import FULL_SWITCHES, TINY_SWITCHES, YoloV7
 
 NETWORKS = {
@@ -20,7 +20,10 @@ NETWORKS = {
     "yolov7-improved": "yolov7+mish+da+dc+dsc",
 }
 SCOUTS = {"scout": Scout, "scout-large": ScoutLarge}
-_SWITCHES = dict.fromkeys(SCOUTS, ()) | {"yolov7-tiny": TINY_SWITCHES, "yolov7": FULL_SWITCHES}
+_SWITCHES = dict.fromkeys(SCOUTS, SCOUT_SWITCHES) | {
+    "yolov7-tiny": TINY_SWITCHES,
+    "yolov7": FULL_SWITCHES,
+}
 
 
 class Cost(NamedTuple):
@@ -45,7 +48,7 @@ def parse_network(name: str) -> tuple[str, frozenset[str]]:
 def build_network(name: str, classes: int) -> Network:
     base, switches = parse_network(name)
     if base in SCOUTS:
-        return SCOUTS[base](classes)
+        return SCOUTS[base](classes, switches)
     return YoloV7(classes, base == "yolov7-tiny", switches)
 
 

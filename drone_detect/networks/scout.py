@@ -14,6 +14,7 @@ from drone_detect.networks.blocks import ConvBlock
 from drone_detect.networks.grid import Level
 from drone_detect.networks.network import Network
 
+SCOUT_SWITCHES = ("class-branch",)
 _PRIOR_STRIDES = 3.0  # an untrained head predicts boxes this many cells wide
 
 
@@ -22,30 +23,40 @@ class AnchorFree(Network):
     imagenet_weights: str  # timm's name for the backbone's
     backbone: nn.ModuleList
 
-    def add_heads(self, classes: int, widths: tuple[int, ...]) -> None:
+    def add_heads(self, classes: int, widths: tuple[int, ...], class_branch: bool) -> None:
         """`widths` are the channels of each level's features."""
         self.classes, inputs = classes, list(zip(self.levels, widths, strict=True))
         self.box_heads = nn.ModuleList(_head(*pair, 4, 0.0) for pair in inputs)
+        self.class_branches = nn.ModuleList(
+            ConvBlock(width, width, 3) if class_branch else nn.Identity() for width in widths
+        )
         self.class_heads = nn.ModuleList(_head(*pair, classes, -7.0) for pair in inputs)
 
     def neck(self, *stages: Tensor) -> tuple[Tensor, ...]:
         """Each level's features, from those of the backbone's stages."""
         raise NotImplementedError
 
-    def forward(self, images_bgr: Tensor) -> tuple[Tensor, Tensor]:
-        """Train mode gives what eval mode gives."""
+    def forward(self, images_bgr: Tensor) -> tuple[Tensor, ...]:
+        """In train mode, each level's features follow the boxes and logits."""
+        features = self.features(images_bgr)
+        return self.predict(features) + (features if self.training else ())
+
+    def features(self, images_bgr: Tensor) -> tuple[Tensor, ...]:
         stages = [self.pixels(images_bgr) * (1 / 256)]  # exact in bf16, as 1/255 is not
         for stage in self.backbone:
             stages.append(stage(stages[-1]))
+        return self.neck(*stages[1:])
 
+    def predict(self, features: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         boxes, logits = [], []
-        for index, features in enumerate(self.neck(*stages[1:])):
-            level, raw = self.levels[index], _by_cell(self.box_heads[index](features), 4)
-            centres = level.centres(features.shape[2], features.shape[3], features.device)
+        for index, maps in enumerate(features):
+            level, raw = self.levels[index], _by_cell(self.box_heads[index](maps), 4)
+            centres = level.centres(maps.shape[2], maps.shape[3], maps.device)
             centres = centres + raw[..., :2] * level.stride
             half = raw[..., 2:].clamp(max=6).exp() * (_PRIOR_STRIDES * level.stride / 2)
             boxes.append(torch.cat([centres - half, centres + half], -1))
-            logits.append(_by_cell(self.class_heads[index](features), self.classes))
+            scores = self.class_heads[index](self.class_branches[index](maps))
+            logits.append(_by_cell(scores, self.classes))
         return torch.cat(boxes, 1), torch.cat(logits, 1)
 
     def class_tensors(self) -> dict[str, int]:
@@ -57,14 +68,14 @@ class Scout(AnchorFree):
     levels = (Level(8, 2, (0, 22)), Level(8, 1, (14, 64)), Level(16, 1, (44, math.inf)))
     imagenet_weights = mobilenet.IMAGENET_WEIGHTS
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, switches: frozenset[str] = frozenset()) -> None:
         super().__init__()
         self.backbone = mobilenet.make_stages()
         self.lateral = nn.ModuleList(ConvBlock(width, 64, 1) for width in mobilenet.CHANNELS)
         self.mix16 = ConvBlock(64, 64, 3)
         self.reduce16 = ConvBlock(64, 64, 1)
         self.mix8 = nn.Sequential(ConvBlock(64, 64, 3), ConvBlock(64, 64, 3))
-        self.add_heads(classes, (64, 64, 64))
+        self.add_heads(classes, (64, 64, 64), "class-branch" in switches)
 
     def neck(self, *stages: Tensor) -> tuple[Tensor, ...]:
         at8, at16, at32 = stages
@@ -77,7 +88,7 @@ class ScoutLarge(AnchorFree):
     levels = (Level(4, 1, (0, 24)), Level(8, 1, (14, 72)), Level(16, 1, (48, math.inf)))
     imagenet_weights = resnet.IMAGENET_WEIGHTS
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, switches: frozenset[str] = frozenset()) -> None:
         super().__init__()
         widths = (48, 96, 128)
         self.backbone = resnet.make_stages()
@@ -88,7 +99,7 @@ class ScoutLarge(AnchorFree):
         self.mix8 = nn.Sequential(ConvBlock(96, 96, 3), ConvBlock(96, 96, 3))
         self.reduce8 = ConvBlock(96, 48, 1)
         self.mix4 = ConvBlock(48, 48, 3)
-        self.add_heads(classes, widths)
+        self.add_heads(classes, widths, "class-branch" in switches)
 
     def neck(self, *stages: Tensor) -> tuple[Tensor, ...]:
         at4, at8, at16 = (

@@ -31,6 +31,7 @@ class RunState:
     pretrained: list[str] = field(default_factory=list)  # the backbone tensors that were loaded
     history: list[dict[str, float]] = field(default_factory=list)
     best_fitness: float = 0.0
+    teacher: str | None = None  # a shipped model, or a file
 
     @property
     def progress(self) -> float:

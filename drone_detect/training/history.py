@@ -14,6 +14,7 @@ _CURVES = {
     "box_loss": "Box loss",
     "objectness_loss": "Objectness loss",
     "class_loss": "Class loss",
+    "teacher_loss": "Teacher loss",
     "map50": "mAP50 (yolo protocol)",
     "map50_95": "mAP50:95 (yolo protocol)",
 }
@@ -55,9 +56,10 @@ def _read_history(run: Path) -> list[dict[str, float]]:
         try:
             rows = csv.DictReader((run / _FILE).read_text("utf-8-sig").splitlines())
             history = [
-                {key: float(row[key]) for key in ("epoch", *_CURVES) if row[key]} for row in rows
+                {key: float(row[key]) for key in ("epoch", *filter(row.get, _CURVES))}
+                for row in rows
             ]
-        except (ValueError, KeyError, csv.Error) as error:
+        except (ValueError, KeyError, TypeError, csv.Error) as error:
             raise InputError(f"not a training history ({error!r})") from error
         if not history:
             raise InputError("it has no rows")

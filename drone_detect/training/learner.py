@@ -16,6 +16,7 @@ from drone_detect.training.checkpoint import RunState
 from drone_detect.training.recipes import Recipe
 from drone_detect.training.schedules import MuonSchedule, Schedule, SgdSchedule
 from drone_detect.training.scout_loss import ScoutLoss
+from drone_detect.training.teacher import Teacher
 from drone_detect.training.team import Team
 
 _SETTLING_BATCHES = 16
@@ -23,7 +24,13 @@ _SETTLING_BATCHES = 16
 
 class Learner:
     def __init__(
-        self, network: Network, state: RunState, team: Team, batch: int, steps_per_epoch: float
+        self,
+        network: Network,
+        state: RunState,
+        team: Team,
+        batch: int,
+        steps_per_epoch: float,
+        teacher: Teacher | None = None,
     ) -> None:
         """`batch` counts the images of all processes."""
         recipe, device = Recipe(**state.recipe), team.device
@@ -37,6 +44,8 @@ class Learner:
             if isinstance(network, AnchorFree)
             else AnchorLoss(recipe, cast(YoloV7, network))
         ).to(device)
+        self._teacher = teacher
+        self.loss_parts = self.objective.parts + (("teacher",) if teacher else ())
         self._state, self._device, self._dtype = state, device, _fastest_dtype(device)
         self._scaler = torch.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
@@ -70,6 +79,10 @@ class Learner:
         with self._autocast():
             output = self._together(batch.images_bgr)
         losses: Tensor = self.objective(output, batch)
+        if self._teacher:
+            with self._autocast():
+                seen = self._teacher.look(batch.images_bgr)
+            losses = torch.cat([losses, self._teacher.loss(output, seen)[None]])
         self._scaler.scale(losses.sum() * self._schedule.loss_scale).backward()
         self._batches_summed += 1
         if self._batches_summed >= self._schedule.prepare(self._state.step, self._state.progress):

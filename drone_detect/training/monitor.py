@@ -61,7 +61,7 @@ class Monitor:
             row
             | {
                 f"{part}_loss": mean
-                for part, mean in zip(self._learner.objective.parts, means, strict=True)
+                for part, mean in zip(self._learner.loss_parts, means, strict=True)
             }
         )
         self._losses = []
@@ -81,7 +81,8 @@ class Monitor:
         parts = [f"{progress:4.0%}", f"step {state.step}", f"epoch {state.spent_epochs:.1f}"]
         parts += [
             f"{part} loss {state.history[-1][f'{part}_loss']:.3g}"
-            for part in self._learner.objective.parts
+            for part in self._learner.loss_parts
+            if f"{part}_loss" in state.history[-1]
         ]
         parts += [f"mAP50 (yolo) {row['map50']:.1f}" for row in state.history if "map50" in row][
             -1:

@@ -13,7 +13,7 @@ _DEFAULT_MINUTES = 60.0
 
 @dataclass(frozen=True)
 class Plan:
-    """A resumed run keeps its recipe and seed, and its budget unless another is given."""
+    """A resumed run keeps its recipe and seed, and its budget and teacher unless given others."""
 
     recipe: str | None = None
     network: str | None = None
@@ -22,6 +22,7 @@ class Plan:
     weights: str | None = None
     seed: int | None = None
     resume: bool = False
+    teacher: str | None = None
 
     def __post_init__(self) -> None:
         budgets = [budget for budget in (self.minutes, self.epochs) if budget is not None]
@@ -53,4 +54,5 @@ class Plan:
             )
         if self.minutes or self.epochs:
             state.minutes, state.epochs = self.minutes, self.epochs
+        state.teacher = self.teacher or state.teacher
         return state

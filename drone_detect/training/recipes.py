@@ -68,6 +68,8 @@ class Recipe:
 
     box_loss: str = "diou"
     label_smoothing: float = 0.0
+    # Scouts only.
+    box_weight: float = 5.0
     # Networks with anchors only.
     literal_loss: bool = False
     box_gain: float = 0.05

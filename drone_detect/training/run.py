@@ -24,6 +24,7 @@ from drone_detect.training.recipes import Recipe
 from drone_detect.training.review import MODEL_FILE, Review
 from drone_detect.training.start import read_source, start
 from drone_detect.training.store import Store
+from drone_detect.training.teacher import Teacher
 from drone_detect.training.team import Share, join_team
 
 log = logging.getLogger(__name__)
@@ -48,11 +49,17 @@ def train(data: Sequence[Path], out: Path, plan: Plan) -> Path | None:
         if not saved:
             start(network, source, store, state)
         fingerprints = {fingerprint(sample.path) for sample in corpus.samples}
+        teacher = None
+        if state.teacher:
+            teaching = read_source(state.teacher)
+            teacher = Teacher(teaching, network, corpus.classes, team.device)
+            fingerprints.update(teaching.trained_on)
         state.trained_on = sorted(fingerprints.union(state.trained_on))
         batch = recipe.gpu_batch if team.device.type == "cuda" else recipe.batch
         share = team.share(batch, state.seed)
         phases = _phases(store, recipe, share)
-        learner = Learner(network, state, team, share.whole_batch, phases[0][0].steps_per_epoch)
+        steps_per_epoch = phases[0][0].steps_per_epoch
+        learner = Learner(network, state, team, share.whole_batch, steps_per_epoch, teacher)
         if saved:
             learner.restore(tensors)
         if not team.leads:

@@ -10,8 +10,6 @@ from drone_detect.training.objective import Objective
 from drone_detect.training.recipes import Recipe
 from drone_detect.training.scout_assignment import assign
 
-_BOX_WEIGHT = 5.0
-
 
 class ScoutLoss(Objective):
     parts = ("box", "class")
@@ -20,8 +18,8 @@ class ScoutLoss(Objective):
         super().__init__(recipe)
         self._levels = levels
 
-    def forward(self, output: tuple[Tensor, Tensor], batch: Batch) -> Tensor:
-        boxes, logits = output
+    def forward(self, output: tuple[Tensor, ...], batch: Batch) -> Tensor:
+        boxes, logits = output[:2]
         cells, objects, quality = assign(self._levels, boxes.detach(), logits.detach(), batch)
         side = batch.images_bgr.shape[1]
         centres = [
@@ -40,6 +38,6 @@ class ScoutLoss(Objective):
             logits.flatten(0, 1), targets, taught, reduction="sum"
         )
         box_loss = self.box_loss(boxes.flatten(0, 1)[cells], batch.boxes_xyxy[objects]) @ quality
-        return torch.stack([box_loss * _BOX_WEIGHT, class_loss]) / quality.sum().clamp(
+        return torch.stack([box_loss * self.recipe.box_weight, class_loss]) / quality.sum().clamp(
             min=len(boxes)
         )

@@ -28,6 +28,11 @@ class Source(NamedTuple):
     classes: list[str]
     trained_on: list[str]
 
+    def places_of(self, classes: list[str]) -> list[int | None]:
+        """Where each of these stands among its own, whatever the case."""
+        known = {name.lower(): place for place, name in enumerate(self.classes)}
+        return [known.get(name.lower()) for name in classes]
+
 
 def read_source(weights: str) -> Source:
     """A shipped model, a .safetensors file of ours, or YOLOv7's own .pt checkpoint."""
@@ -44,10 +49,7 @@ def start(network: Network, source: Source | None, store: Store, state: RunState
     """Load the starting weights, fit the anchors, and note in `state` what was loaded."""
     loaded: set[str] = set()
     if source:
-        known = {name.lower(): place for place, name in enumerate(source.classes)}
-        loaded = network.take_over(
-            source.network, [known.get(name.lower()) for name in state.classes]
-        )
+        loaded = network.take_over(source.network, source.places_of(state.classes))
         share = sum(
             tensor.numel() for name, tensor in network.named_parameters() if name in loaded
         ) / sum(tensor.numel() for tensor in network.parameters())
