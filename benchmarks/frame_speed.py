@@ -93,7 +93,7 @@ def start_rows(colour):
 
     ours = [start("ours") for _ in range(3)]
     folders = [load_model(name, COLOUR_HW, COLOUR_CLASSES).model_name for name in PEERS]
-    peers = [start("peer", folder) for folder in folders]
+    peers = [start("peer", folder) for folder in folders for _ in range(3)]
     for index, what in enumerate(("Start to first detection: s", "Peak memory: MB")):
         yield what, *(min(row[index] for row in runs) for runs in (ours, peers))
 

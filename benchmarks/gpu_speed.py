@@ -9,7 +9,6 @@ from frame_speed import save_untrained, time_in_turns
 from peer import COLOUR_HW, gpu_peers
 
 from drone_detect import Detector
-from drone_detect.detection.backends import GPU_INPUT_PX
 from drone_detect.sources.images import read_image
 from drone_detect.training.plan import Plan
 from drone_detect.training.recipes import RECIPES
@@ -20,8 +19,9 @@ def rows(colour, data):
     frames = [cv2.resize(read_image(path), (1920, 1080)) for path in colour]
     with tempfile.TemporaryDirectory() as folder:
         ours = {
-            f"scout at {px} px": Detector("rgb", input_px=px, device="cuda")
-            for px in (960, GPU_INPUT_PX["rgb"])
+            "rgb": Detector("rgb", device="cuda"),
+            "rgb-large": Detector("rgb-large", device="cuda"),
+            "rgb-large, thorough": Detector("rgb-large", device="cuda", thorough=True),
         }
         ours["pdwt-yolo"] = Detector(save_untrained("pdwt-yolo", folder, 640)[1], device="cuda")
         peers = gpu_peers(COLOUR_HW)

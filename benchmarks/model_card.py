@@ -45,11 +45,13 @@ def main():
         "--set-aside", type=float, help="use the flights that this share sets aside"
     )
     parser.add_argument("--hfov", type=float, default=72, help="of the camera, for the heights")
+    parser.add_argument("--thorough", action="store_true")
     arguments = parser.parse_args()
-    dataset, detector = read_dataset(arguments.data, arguments.split), Detector(arguments.model)
+    dataset = read_dataset(arguments.data, arguments.split)
+    detector = Detector(arguments.model, thorough=arguments.thorough)
     if arguments.set_aside:
         dataset = join([dataset], arguments.set_aside).set_aside
-    predictions = predict(Detector(arguments.model, 0.001), dataset)
+    predictions = predict(Detector(arguments.model, 0.001, thorough=arguments.thorough), dataset)
     scores = score(dataset, predictions, "coco")
     print(f"{scores.images} images: {scores.map50:.1f} / {scores.map50_95:.1f}", scores.per_class)
     if "pedestrian" in dataset.classes:

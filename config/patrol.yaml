@@ -3,7 +3,7 @@
 
 # ---- Detection
 
-# rgb, thermal, auto or a model file.
+# rgb, rgb-large, thermal, auto or a model file.
 model: auto
 
 # The lowest score reported. Unset, the model's own.
@@ -14,6 +14,10 @@ max_boxes: 1000
 
 # The long side at which the network sees a frame. Unset, the model's own.
 input_px: null
+
+# Merge three looks at each frame: more accurate, and over twice as slow. Unset, only for auto on a
+# GPU.
+thorough: null
 
 # cpu, cuda, or auto for a CUDA GPU if TensorRT or torch can use one.
 device: auto

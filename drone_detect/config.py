@@ -37,7 +37,7 @@ def _setting(default: Any, description: str, **limits: Any) -> Any:
 class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    model: str = _setting("auto", "`rgb`, `thermal`, `auto` or a model file.")
+    model: str = _setting("auto", "`rgb`, `rgb-large`, `thermal`, `auto` or a model file.")
     threshold: float | None = _setting(
         None, "The lowest score reported. Unset, the model's own.", gt=0, lt=1
     )
@@ -47,6 +47,11 @@ class Config(BaseModel):
         "The long side at which the network sees a frame. Unset, the model's own.",
         ge=32,
         le=MAX_INPUT_PX,
+    )
+    thorough: bool | None = _setting(
+        None,
+        "Merge three looks at each frame: more accurate, and over twice as slow. Unset, only "
+        "for `auto` on a GPU.",
     )
     device: Device = _setting(
         "auto", "`cpu`, `cuda`, or `auto` for a CUDA GPU if TensorRT or torch can use one."
@@ -189,7 +194,7 @@ class Config(BaseModel):
     @classmethod
     def _as_meant(cls, value: object, info: ValidationInfo) -> object:
         field = cls.model_fields[str(info.field_name)]
-        if isinstance(value, bool) and field.annotation is not bool:
+        if isinstance(value, bool) and field.annotation not in (bool, bool | None):
             # YAML reads `yes` as true, which would pass for the number 1.
             raise ValueError("this setting is not a yes or no")
         return (

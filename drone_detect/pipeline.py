@@ -38,6 +38,7 @@ def make_detector(config: Config) -> Detector:
         input_px=config.input_px,
         device=config.device,
         threads=config.threads,
+        thorough=config.thorough,
     )
 
 

@@ -11,7 +11,7 @@ from launch import LaunchContext, LaunchDescription
 
 # These go to the node as text. It checks them, and takes empty text for "not given".
 PARAMETERS = {
-    "model": "rgb, thermal, auto or a model file",
+    "model": "rgb, rgb-large, thermal, auto or a model file",
     "threshold": "The lowest score reported",
     "zones": "A file of zones, or autopilot for its fence",
     "telemetry": "auto, none, mavros, px4, ardupilot, a topic prefix or a MAVLink URL",

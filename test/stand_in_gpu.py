@@ -17,6 +17,7 @@ OK = runtime.cudaError_t.cudaSuccess
 class StandInGpu:
     def __init__(self, monkeypatch):
         self.builds, self.spoil, self.name, self._blocks = 0, None, b"Stand-in\0junk", {}
+        self.allocations = 0
         calls = {
             "cudaMalloc": self._allocate,
             "cudaMallocHost": self._allocate,
@@ -53,6 +54,7 @@ class StandInGpu:
 
     def _allocate(self, size):
         block = np.empty(size, np.uint8)
+        self.allocations += 1
         self._blocks[block.ctypes.data] = block
         return OK, block.ctypes.data
 

@@ -189,15 +189,23 @@ def test_a_bad_engine_is_rebuilt_then_refused_and_the_cpu_takes_over(gpu, spoil,
     assert fallen.backend_name == "OpenVINO on the CPU"
     assert cause in fallen.fault
     assert "cannot use this GPU" in fallen.fault
-    assert fallen(terrain(320, 240)).model == "rgb"
+    assert (fallen(terrain(320, 240)).model, fallen.thorough) == ("rgb", False)
     with pytest.raises(InputError, match=cause):
         Detector("rgb", device="cuda")
 
 
-def test_a_gpu_sees_colour_at_its_most_accurate_size_and_needs_no_second_engine_for_4k(gpu):
-    assert [info.input_px for info in Detector().infos] == [1152, 640]
-    assert len(Detector("rgb")(np.zeros((100, 3840, 3), np.uint8))) == 0
-    assert gpu.builds == 2
+def test_a_gpu_takes_the_most_accurate_setting_and_needs_no_second_engine_for_4k(gpu):
+    auto = Detector()
+    assert (auto.thorough, auto(terrain(4096, 64)).model, gpu.builds) == (True, "rgb-large", 2)
+    assert not any(one.thorough for one in (Detector(thorough=False), Detector(device="cpu")))
+
+
+def test_looks_on_a_gpu_give_the_cpus_boxes_and_keep_their_buffers(gpu, street):
+    fast, exact = (Detector(file, thorough=True) for file in (FP16, WEIGHTS))
+    fast(street[::-1])
+    before = gpu.allocations
+    assert matched_share(exact(street), fast(street), 1) > 0.9
+    assert (fast.backend_name, gpu.allocations) == ("TensorRT on cuda", before)
 
 
 def changed_reference(file, out, change):

@@ -13,7 +13,7 @@ from drone_detect import Detector, InputError
 from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.detection.scaling import fit_to_network, network_scale
-from drone_detect.detection.selection import select_boxes
+from drone_detect.detection.selection import Selected, select_boxes, select_from_looks
 from drone_detect.detection.suppression import survivors, voted
 from drone_detect.evaluation.matching import iou_matrix
 
@@ -74,6 +74,30 @@ def test_a_box_is_the_mean_by_score_of_the_cells_that_found_it():
     assert np.allclose(found.scores, [0.75, 0.5])
 
 
+def test_a_thorough_detection_puts_mirrored_and_smaller_looks_back_in_place():
+    image = np.zeros((540, 960, 3), np.uint8)
+    image[100:140, 60:90] = 255
+    found = Detector(WhitePatches(), thorough=True)(image)
+    assert np.allclose(found.boxes_xyxy, [[60, 100, 90, 140]], atol=1.5)
+    assert np.allclose(found.scores, Detector(WhitePatches())(image).scores)
+    with pytest.raises(InputError, match="one look"):
+        Detector(WhitePatches(), thorough=True, paper_rules=True)
+
+
+def test_looks_average_their_scores_before_an_object_gets_one_class():
+    def look(*rows):
+        lefts, scores, class_ids = map(np.array, zip(*rows, strict=True))
+        return Selected(lefts[:, None] * [1, 0, 1, 0] + [0.0, 0, 20, 20], scores, class_ids, False)
+
+    looks = [
+        look((0, 0.5, 1), (0, 0.4, 2), (100, 0.6, 0)),
+        look((0, 0.3, 1), (0, 0.6, 2)),
+        look((0, 0.4, 1), (0, 0.5, 2)),
+    ]
+    found = select_from_looks(looks, INFO, 0.3, 10)
+    assert (found.class_ids.tolist(), found.scores.tolist()) == ([2], [pytest.approx(0.5)])
+
+
 def test_nan_is_a_fault_and_not_an_empty_frame():
     with pytest.raises(RuntimeError, match="not finite"):
         select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), INFO, 0.3, 10)
@@ -107,7 +131,7 @@ def test_alpha_depth_and_memory_layout_do_not_matter(rgb, street):
         assert np.array_equal(rgb(image).boxes_xyxy, expected)
 
 
-@pytest.mark.parametrize("model", ["rgb", "thermal"])
+@pytest.mark.parametrize("model", ["rgb", "rgb-large", "thermal"])
 @pytest.mark.parametrize("level", [0, 128, 255])
 def test_a_blank_picture_holds_nothing(model, level):
     assert len(Detector(model)(np.full((500, 700), level, np.uint8))) == 0
@@ -136,8 +160,9 @@ def test_suppression_equals_the_plain_greedy_rule(seed, count, spread_px, iou):
 
     leaders = np.array([kept[row.argmax()] for row in clashes[:, kept]])
     means = [np.average(boxes[leaders == one], 0, scores[leaders == one]) for one in kept]
-    chosen, means_xyxy = voted(boxes, scores, kinds, iou)
+    chosen, means_xyxy, totals = voted(boxes, scores, kinds, iou)
     assert chosen.tolist() == kept
+    assert np.allclose(totals, [scores[leaders == one].sum() for one in kept])
     assert np.allclose(means_xyxy, np.reshape(means, (-1, 4)))
 
 

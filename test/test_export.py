@@ -106,6 +106,8 @@ def test_an_ultralytics_export_is_letterboxed_and_decoded(tmp_path, output, chan
     found = Detector(ultralytics_file(tmp_path / "y.onnx", output, **changes))(terrain(1280, 720))
     assert (found.labels, found.groups) == (["car"], ["vehicle"])
     assert found.boxes_xyxy.tolist() == [[160, 180, 240, 220]]  # halved, below 140 rows of padding
+    with pytest.raises(InputError, match="thorough needs"):
+        Detector(tmp_path / "y.onnx", thorough=True)(terrain(64, 64))
 
 
 @pytest.mark.parametrize(

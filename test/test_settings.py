@@ -9,7 +9,7 @@ from helpers import WhitePatches, square_zone
 from drone_detect import Detector, InputError
 from drone_detect.config import Config, load_config
 from drone_detect.files import read_yaml
-from drone_detect.pipeline import Pipeline
+from drone_detect.pipeline import Pipeline, make_detector
 from drone_detect.zones import read_zones
 
 
@@ -46,6 +46,15 @@ def test_options_override_the_file_whose_paths_count_from_its_folder(tmp_path, e
     )
     config = load_config(tmp_path / "a.yaml", threshold=0.6, lost_s=None)
     assert (config.zones, config.threshold, config.lost_s) == (tmp_path / "dépôt.geojson", 0.6, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "thorough"),
+    [("", {}, False), ("thorough: yes", {}, True), ("thorough: true", {"thorough": False}, False)],
+)
+def test_thorough_reaches_the_detector(tmp_path, text, options, thorough):
+    (tmp_path / "a.yaml").write_text(f"model: thermal\n{text}")
+    assert make_detector(load_config(tmp_path / "a.yaml", **options)).thorough is thorough
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@ import json
 import re
 
 import pytest
+from helpers import matched_share
 
 from drone_detect import Detector
 from drone_detect.datasets import read_dataset
 from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.detection.model_info import fingerprint
 
+FORMS = ("onnx", "fp16.onnx", "safetensors")
 MODELS = [("rgb", "visdrone", "holdout", 26.5), ("thermal", "hit-uav", "val", 75)]
 
 
@@ -27,6 +29,17 @@ def test_scores_meet_the_bar_and_the_card(cli, data, model, folder, split, bar):
     assert int8 == pytest.approx(float(stated[1]), abs=0.7)  # processors round differently
 
 
+def test_the_most_accurate_setting_meets_its_bar_and_the_card(cli, data):
+    options = "--split", "holdout", "--model", "rgb-large", "--thorough", "--json"
+    scores = json.loads(cli("eval", data / "visdrone", *options).stdout)
+    assert scores["images_trained_on"] == 0
+    assert scores["map50"] > 36
+    assert scores["map50_95"] > 19.4
+    card = (WEIGHTS_FOLDER / "rgb-large.md").read_text()
+    stated = re.search(r"\| INT8, \[thorough\]\S+ \| ([\d.]+)", card)
+    assert scores["map50"] == pytest.approx(float(stated[1]), abs=0.7)
+
+
 @pytest.mark.parametrize(("model", "folder", "split", "bar"), MODELS)
 def test_no_scored_image_was_trained_on(data, model, folder, split, bar):
     (info,) = Detector(model).infos
@@ -36,15 +49,21 @@ def test_no_scored_image_was_trained_on(data, model, folder, split, bar):
     }
 
 
-@pytest.mark.parametrize("model", ["rgb", "thermal"])
-def test_all_forms_agree_and_fit_in_8_mb(model):
-    onnx, weights = (
-        Detector(WEIGHTS_FOLDER / f"{model}.{suffix}").infos[0]
-        for suffix in ("onnx", "safetensors")
+def test_every_form_of_the_large_model_finds_the_same_objects(street):
+    int8, *others = (
+        Detector(WEIGHTS_FOLDER / f"rgb-large.{suffix}", device="cpu")(street) for suffix in FORMS
     )
-    assert onnx == weights
+    assert all(matched_share(found, int8, 3) > 0.9 for found in others)
+
+
+@pytest.mark.parametrize(("model", "most_mb"), [("rgb", 8), ("thermal", 8), ("rgb-large", 27)])
+def test_all_forms_agree_and_are_small(model, most_mb):
+    onnx, fp16, weights = (
+        Detector(WEIGHTS_FOLDER / f"{model}.{suffix}").infos[0] for suffix in FORMS
+    )
+    assert onnx == fp16 == weights
     assert (
         f"| Default threshold | {onnx.threshold:.2f}"
         in (WEIGHTS_FOLDER / f"{model}.md").read_text()
     )
-    assert sum(path.stat().st_size for path in WEIGHTS_FOLDER.glob(f"{model}.*")) < 8e6
+    assert sum(path.stat().st_size for path in WEIGHTS_FOLDER.glob(f"{model}.*")) < most_mb * 1e6

@@ -185,6 +185,12 @@ def test_a_bad_recipe_is_named(tmp_path, text, cause):
         load_recipe(str(tmp_path / "r.yaml"))
 
 
+@pytest.mark.parametrize("name", ["rgb", "rgb-large"])
+def test_fine_tuning_a_shipped_model_takes_its_own_recipe(shapes, name):
+    (info,) = Detector(name, device="cpu").infos
+    assert Plan().choose_recipe(read_dataset(shapes, "train"), info.network, None) == RECIPES[name]
+
+
 def test_a_rate_may_be_written_as_people_write_it(tmp_path):
     (tmp_path / "r.yaml").write_text("learning_rate: 1e-3")
     assert load_recipe(str(tmp_path / "r.yaml")).learning_rate == 0.001

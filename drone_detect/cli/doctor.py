@@ -11,7 +11,7 @@ import numpy as np
 import typer
 
 from drone_detect.detection.backends import SHIPPED, Way, has_gpu, ways_to_run
-from drone_detect.detection.model import Request
+from drone_detect.detection.model import Model, Request
 from drone_detect.errors import BackendError, InputError, one_line
 from drone_detect.pictures import check_size
 from drone_detect.ros.checks import Finding, check_ros
@@ -47,13 +47,16 @@ def _check_model(name: str, picture: np.ndarray) -> list[Finding]:
         if way.on_gpu and not has_gpu():
             continue
         try:
-            spent_ms = _milliseconds(way, picture)
+            model = way.open()
+            spent = f"{_milliseconds(model, picture, False):.1f} ms"
+            if way.on_gpu:
+                spent += f" ({_milliseconds(model, picture, True):.1f} if thorough)"
         except RuntimeError as error:
             cause = error if isinstance(error, BackendError) else f"{way.name}: {one_line(error)}"
             findings.append(Finding("note", f"{name} cannot run with {cause}"))
             continue
         chosen = "" if working else ", and is chosen"
-        findings.append(Finding("ok", f"{name} with {way.name} takes {spent_ms:.1f} ms{chosen}"))
+        findings.append(Finding("ok", f"{name} with {way.name} takes {spent}{chosen}"))
         working.append(way)
     if not working:
         findings.append(Finding("FAULT", f"nothing here can run {name}"))
@@ -62,9 +65,9 @@ def _check_model(name: str, picture: np.ndarray) -> list[Finding]:
     return findings
 
 
-def _milliseconds(way: Way, picture: np.ndarray) -> float:
-    model, spent_s = way.open(), list[float]()
-    request = Request(model.info.threshold, 1000, model.info.input_px, paper_rules=False)
+def _milliseconds(model: Model, picture: np.ndarray, thorough: bool) -> float:
+    request = Request(model.info.threshold, 1000, model.info.input_px, thorough=thorough)
+    spent_s = list[float]()
     model.detect(picture, request)
     while len(spent_s) < _MOST_RUNS and sum(spent_s) < _TIMED_S:
         started = time.perf_counter()

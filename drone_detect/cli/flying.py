@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from drone_detect.cli.options import Thorough
 from drone_detect.errors import InputError
 
 _Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
@@ -28,9 +29,10 @@ def run(
     config: _Config = None,
     model: Annotated[
         str | None,
-        typer.Option(help="rgb, thermal, auto (the default) or a model file."),
+        typer.Option(help="rgb, rgb-large, thermal, auto (the default) or a model file."),
     ] = None,
     threshold: Annotated[float | None, typer.Option(help="The lowest score reported.")] = None,
+    thorough: Thorough = None,
     zones: Annotated[
         Path | None, typer.Option(help="GeoJSON, KML, KMZ, a .plan or a fence file.")
     ] = None,
@@ -51,6 +53,7 @@ def run(
 
     options = {"model": model, "threshold": threshold, "zones": zones, "telemetry": telemetry}
     options |= {"camera": camera, "record_video": video or None, "record_bag": bag or None}
+    options |= {"thorough": thorough}
     given = _parsed(settings) | {key: value for key, value in options.items() if value is not None}
     running.run_source(source, out, load_config(config, **given), topic)
 

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from drone_detect.cli.options import Thorough
 from drone_detect.datasets import SCORING_SPLITS, Dataset, read_dataset
 from drone_detect.detection.detector import Detector
 from drone_detect.detection.modality import looks_thermal
@@ -28,7 +30,9 @@ _FILE_THRESHOLD = 0.25  # for the confusion matrix of predictions that come with
 
 def evaluate(
     data: Annotated[Path, typer.Argument(help="A VisDrone, HIT-UAV, YOLO, COCO or VOC data set.")],
-    model: Annotated[str | None, typer.Option(help="rgb, thermal, auto or a model file.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="rgb, rgb-large, thermal, auto or a model file.")
+    ] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="COCO results to score, in place of a model.")
     ] = None,
@@ -40,6 +44,7 @@ def evaluate(
     input_px: Annotated[
         int | None, typer.Option(help="The network's long side; by default the model's.")
     ] = None,
+    thorough: Thorough = None,
     plots: Annotated[
         Path | None, typer.Option(help="A folder for precision-recall and confusion charts.")
     ] = None,
@@ -57,14 +62,13 @@ def evaluate(
     if degrade and predictions:
         raise InputError("--degrade changes the pictures, so it needs --model")
     dataset, trained_on, threshold = _read_split(data, split), None, _FILE_THRESHOLD
+    make = partial(Detector, input_px=input_px, thorough=thorough)
     if predictions:
         found = read_predictions(predictions, dataset)
     else:
         paper_rules = protocol == "yolo"
         most = max(max_boxes or 0, MAX_BOXES["yolo"] if paper_rules else 1000)
-        detector = Detector(
-            str(model), LOWEST_SCORE, max_boxes=most, input_px=input_px, paper_rules=paper_rules
-        )
+        detector = make(str(model), LOWEST_SCORE, max_boxes=most, paper_rules=paper_rules)
         trained_on, threshold = check_suitability(detector, dataset), detector.infos[0].threshold
         found = predict(detector, dataset)
     scores = score(dataset, found, protocol, max_boxes)
@@ -83,13 +87,13 @@ def evaluate(
     if plots:
         from drone_detect.evaluation.plots import plot_scores
 
-        in_flight = predict(Detector(model, input_px=input_px), dataset) if model else found
+        in_flight = predict(make(model), dataset) if model else found
         plot_scores(dataset, found, in_flight, threshold, plots)
 
 
 def compare(
     models: Annotated[
-        list[str], typer.Argument(help="Training folders, model files, rgb or thermal.")
+        list[str], typer.Argument(help="Training folders, model files or shipped models.")
     ],
     out: Annotated[Path, typer.Option(help="The folder for the pictures.")],
     data: Annotated[

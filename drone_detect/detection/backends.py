@@ -14,8 +14,7 @@ from drone_detect.errors import BackendError, InputError, naming, one_line
 log = logging.getLogger(__name__)
 
 Device = Literal["auto", "cpu", "cuda"]
-SHIPPED = ("rgb", "thermal")
-GPU_INPUT_PX = {"rgb": 1152}  # where a shipped model is most accurate, if not at its own size
+SHIPPED = ("rgb", "rgb-large", "thermal")
 WEIGHTS_FOLDER = Path(__file__).parent.parent / "weights"
 
 
@@ -59,9 +58,8 @@ def ways_to_run(model: str, threads: int | None = None) -> list[Way]:
     int8, fp16, weights = (
         find_model(model, suffix) for suffix in (".onnx", ".fp16.onnx", ".safetensors")
     )
-    gpu_px = GPU_INPUT_PX.get(model)
-    tensorrt = Way("TensorRT", True, fp16, partial(opening.with_tensorrt, input_px=gpu_px))
-    cuda = Way("torch on cuda", True, weights, partial(opening.with_cuda, input_px=gpu_px))
+    tensorrt = Way("TensorRT", True, fp16, opening.with_tensorrt)
+    cuda = Way("torch on cuda", True, weights, opening.with_cuda)
     openvino = Way("OpenVINO", False, int8, partial(opening.with_openvino, threads=threads))
     if model in SHIPPED:
         return [tensorrt, cuda, openvino, openvino._replace(name="OpenVINO in FP32", path=fp16)]

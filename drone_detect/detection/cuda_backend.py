@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from drone_detect.detection.model import SIZES_KEPT
 from drone_detect.networks.blocks import fused
 from drone_detect.networks.whole_frame import WholeFrame
 
@@ -21,7 +22,7 @@ class CudaRunner:
             "cuda", torch.float16, memory_format=torch.channels_last
         )
         self._stream = torch.cuda.Stream()
-        self._graph_for: Callable[..., _Graph] = lru_cache(4)(self._capture)
+        self._graph_for: Callable[..., _Graph] = lru_cache(SIZES_KEPT)(self._capture)
 
     @torch.inference_mode()
     def best_cells(self, frame_bgr: np.ndarray, grid: np.ndarray) -> np.ndarray:

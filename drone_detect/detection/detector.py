@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drone_detect.detection.backends import SHIPPED, Device, Opened, has_gpu, open_model
+from drone_detect.detection.backends import Device, Opened, has_gpu, open_model
 from drone_detect.detection.detections import Detections
 from drone_detect.detection.modality import LensFollower
 from drone_detect.detection.model import Backend, Model, Request, ResizedModel
@@ -25,14 +25,16 @@ class Detector:
     """Finds objects in pictures of any size.
 
     Args:
-        model: `rgb`, `thermal`, `auto` (whichever of those suits each picture), or a model file:
-            ours, or an Ultralytics ONNX export.
+        model: `rgb`, `rgb-large`, `thermal`, or a model file: ours, or an Ultralytics ONNX export.
+            `auto` takes `thermal` or `rgb` to suit each picture, and on a GPU `rgb-large`.
         threshold: the lowest score reported; by default the model's own.
         max_boxes: the most boxes reported for one picture.
         input_px: the long side at which the network sees a frame; by default the model's own.
         device: `auto` takes a CUDA GPU when TensorRT or torch can use one.
         threads: the CPU threads for an ONNX model; by default, one for each core. One thread is
             slower, but takes the least processor time.
+        thorough: merge three looks at each picture, which is more accurate and takes over twice
+            as long. By default, only where `auto` has taken `rgb-large`.
         paper_rules: scale and select as the papers' evaluation does, for comparable scores.
     """
 
@@ -45,6 +47,7 @@ class Detector:
         input_px: int | None = None,
         device: Device = "auto",
         threads: int | None = None,
+        thorough: bool | None = None,
         paper_rules: bool = False,
     ) -> None:
         if threshold is not None and not 0 < threshold < 1:
@@ -53,6 +56,8 @@ class Detector:
             raise InputError(f"max_boxes must be at least 1, not {max_boxes}")
         if input_px is not None and not 32 <= input_px <= MAX_INPUT_PX:
             raise InputError(f"input_px must be from 32 to {MAX_INPUT_PX}, not {input_px}")
+        if thorough and paper_rules:
+            raise InputError("the papers' rules allow one look at a picture, so not thorough")
         self._threshold, self._max_boxes, self._input_px = threshold, max_boxes, input_px
         if isinstance(model, str | os.PathLike):
             opened = _open_models(os.fspath(model), device, threads)
@@ -62,6 +67,8 @@ class Detector:
         # Why a model runs on the CPU though there is a GPU.
         self.fault = next((each.fault for each in opened.values() if each.fault), None)
         self._paper_rules = paper_rules
+        most_accurate = model == "auto" and "rgb-large" in opened and not paper_rules
+        self.thorough = most_accurate if thorough is None else thorough
         self._lens = LensFollower()
         self._last_model: str | None = None
         self._lock = threading.Lock()  # a back end reuses its buffers
@@ -105,6 +112,7 @@ class Detector:
             self._max_boxes,
             self._input_px or info.input_px,
             self._paper_rules,
+            self.thorough,
         )
         found = self._models[model].detect(image_bgr, request)
         boxes = found.boxes_xyxy.clip(0, np.tile(np.array(image_bgr.shape[1::-1], np.float32), 2))
@@ -117,9 +125,10 @@ class Detector:
         )
 
     def choose_model(self, image_bgr: np.ndarray, in_stream: bool) -> str:
+        first = next(iter(self._models))
         if len(self._models) == 1:
-            return next(iter(self._models))
-        model = "thermal" if self._lens.is_thermal(image_bgr, in_stream) else "rgb"
+            return first
+        model = "thermal" if self._lens.is_thermal(image_bgr, in_stream) else first
         if model != self._last_model:
             log.info("Chose the %s model for these pictures", model)
         self._last_model = model
@@ -127,9 +136,17 @@ class Detector:
 
 
 def _open_models(model: str, device: Device, threads: int | None) -> dict[str, Opened]:
-    names = SHIPPED if model == "auto" else (model,)
-    if len(names) == 1 or (device != "cpu" and has_gpu()):
-        return {name: open_model(name, device, threads) for name in names}
+    """For `auto`, the colour model comes first."""
+    if model != "auto":
+        return {model: open_model(model, device, threads)}
+    names = ("rgb", "thermal")
+    if device in ("auto", "cuda") and has_gpu():
+        try:
+            colour = {"rgb-large": open_model("rgb-large", "cuda")}
+        except InputError as error:  # on a CPU it would be too slow for a patrol
+            log.warning("Colour pictures go to the small model, since %s", error)
+            colour = {"rgb": open_model("rgb", device, threads)}
+        return colour | {"thermal": open_model("thermal", device, threads)}
     with ThreadPoolExecutor() as pool:  # compiling takes most of a start, and only one core
         opened = pool.map(lambda name: open_model(name, device, threads), names)
         return dict(zip(names, opened, strict=True))

@@ -2,18 +2,33 @@
 
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.detection.scaling import fit_to_network, network_scale
-from drone_detect.detection.selection import Selected, logit_of, select_boxes, select_by_paper_rules
+from drone_detect.detection.selection import (
+    Selected,
+    logit_of,
+    select_boxes,
+    select_by_class,
+    select_by_paper_rules,
+    select_from_looks,
+)
+
+# A thorough detection's looks: each one's share of the usual size, and whether it is mirrored.
+# None is larger, so a TensorRT engine that serves one look serves them all.
+LOOKS = ((1.0, False), (0.85, True), (0.7, False))
+SIZES_KEPT = len(LOOKS) + 1  # for which a back end stays prepared
+_LEAST_SHARE = 0.4  # of the threshold: a look that gives less counts as a miss
 
 
 class Request(NamedTuple):
     threshold: float
     max_boxes: int
     input_px: int
-    paper_rules: bool
+    paper_rules: bool = False
+    thorough: bool = False
 
 
 class Model(Protocol):
@@ -52,16 +67,32 @@ class OwnModel:
 
     def detect(self, image_bgr: np.ndarray, request: Request) -> Selected:
         height, width = image_bgr.shape[:2]
-        threshold, max_boxes, input_px, paper_rules = request
+        threshold, max_boxes, input_px, paper_rules, thorough = request
         scale = (
             input_px / max(width, height) if paper_rules else network_scale(width, height, input_px)
         )
+        if thorough:
+            looks = [self._look(image_bgr, scale * zoom, mirror, request) for zoom, mirror in LOOKS]
+            return select_from_looks(looks, self.info, threshold, max_boxes)
         boxes, logits, scale_xy = self.cells(image_bgr, scale, logit_of(threshold))
         if paper_rules:
             found = select_by_paper_rules(boxes, logits, threshold, max_boxes)
         else:
             found = select_boxes(boxes, logits, self.info, threshold, max_boxes)
         return found._replace(boxes_xyxy=found.boxes_xyxy / np.tile(scale_xy, 2))
+
+    def _look(
+        self, image_bgr: np.ndarray, scale: float, mirror: bool, request: Request
+    ) -> Selected:
+        least, picture = request.threshold * _LEAST_SHARE, image_bgr
+        if mirror:
+            picture = cv2.flip(image_bgr, 1)
+        boxes, logits, scale_xy = self.cells(picture, scale, logit_of(least))
+        found = select_by_class(boxes, logits, least, request.max_boxes)
+        boxes = found.boxes_xyxy / np.tile(scale_xy, 2)
+        if mirror:
+            boxes[:, [0, 2]] = image_bgr.shape[1] - boxes[:, [2, 0]]
+        return found._replace(boxes_xyxy=boxes)
 
 
 class ResizedModel(OwnModel):

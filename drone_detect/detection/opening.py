@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from drone_detect.detection.model import Model, OwnModel, ResizedModel
@@ -32,7 +31,7 @@ def with_openvino(path: Path, threads: int | None) -> Model:
     return _checked(model, graph.metadata)
 
 
-def with_tensorrt(path: Path, input_px: int | None) -> Model:
+def with_tensorrt(path: Path) -> Model:
     from drone_detect.detection.openvino_backend import Graph
 
     graph = Graph(path)  # TensorRT does not read a model's metadata
@@ -43,7 +42,6 @@ def with_tensorrt(path: Path, input_px: int | None) -> Model:
     from drone_detect.detection.tensorrt_backend import TensorRtRunner
 
     info, onnx = ModelInfo.from_json(graph.metadata.get(METADATA_KEY)), path.read_bytes()
-    info = replace(info, input_px=input_px or info.input_px)
     model = WholeFrameModel(TensorRtRunner(onnx, info.input_px), info)
     try:
         return _checked(model, graph.metadata)
@@ -53,7 +51,7 @@ def with_tensorrt(path: Path, input_px: int | None) -> Model:
     return _checked(model, graph.metadata)
 
 
-def with_cuda(path: Path, input_px: int | None) -> Model:
+def with_cuda(path: Path) -> Model:
     _need("safetensors.torch", "install the 'gpu' extra")
     import torch
 
@@ -63,7 +61,6 @@ def with_cuda(path: Path, input_px: int | None) -> Model:
     if not torch.cuda.is_available():
         raise BackendError(f"torch {torch.__version__} cannot use this GPU; install one that can")
     network, info, metadata = load_network(path)
-    info = replace(info, input_px=input_px or info.input_px)
     return _checked(WholeFrameModel(CudaRunner(network), info), metadata)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from drone_detect.detection.model import SIZES_KEPT
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.errors import InputError
 from drone_detect.files import read_at_most
@@ -51,7 +52,7 @@ class Graph:
         }
         self.takes_whole_frames, self._has_run = len(self._model.inputs) == 2, False
         # A graph compiled for one size is much faster than one compiled for any.
-        self._request_for: Callable[..., Any] = lru_cache(4)(self._compile)
+        self._request_for: Callable[..., Any] = lru_cache(SIZES_KEPT)(self._compile)
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """The outputs, valid until the next call."""

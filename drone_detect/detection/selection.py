@@ -43,9 +43,33 @@ def select_boxes(
     max_boxes: int,
 ) -> Selected:
     """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
+    found = select_by_class(boxes_xyxy, logits, threshold, max_boxes)
+    return _one_for_each_object(found, info, threshold, max_boxes)
+
+
+def select_by_class(
+    boxes_xyxy: np.ndarray, logits: np.ndarray, threshold: float, max_boxes: int
+) -> Selected:
+    """An object may keep a box of every class. The cells that found it vote on the box."""
     found = _candidates(boxes_xyxy, logits, threshold, max_boxes)
-    kept, means_xyxy = voted(found.boxes_xyxy, found.scores, found.class_ids, _SAME_CLASS_IOU)
-    found = found.take(kept)._replace(boxes_xyxy=means_xyxy)
+    vote = voted(found.boxes_xyxy, found.scores, found.class_ids, _SAME_CLASS_IOU)
+    return found.take(vote.survivors)._replace(boxes_xyxy=vote.boxes_xyxy)
+
+
+def select_from_looks(
+    looks: list[Selected], info: ModelInfo, threshold: float, max_boxes: int
+) -> Selected:
+    """Each is `select_by_class` on one picture. A score is the mean over all, with 0 for a miss."""
+    boxes_xyxy, scores, class_ids = (np.concatenate([one[at] for one in looks]) for at in range(3))
+    kept, boxes_xyxy, totals = voted(boxes_xyxy, scores, class_ids, _SAME_CLASS_IOU)
+    scores = np.minimum(totals / len(looks), scores[kept])  # a look may vote twice, in a crowd
+    found = Selected(boxes_xyxy, scores, class_ids[kept], any(one.truncated for one in looks))
+    return _one_for_each_object(found.take(scores >= threshold), info, threshold, max_boxes)
+
+
+def _one_for_each_object(
+    found: Selected, info: ModelInfo, threshold: float, max_boxes: int
+) -> Selected:
     # A car that may be a van is one object: its second guess falls below the default threshold.
     share = np.full(len(found.scores), info.threshold, np.float32)
     groups = info.group_ids[found.class_ids]

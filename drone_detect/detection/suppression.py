@@ -1,8 +1,16 @@
 """Greedy non-maximum suppression, in time that follows the number of boxes and not its square."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 _MOST_PAIRS_PER_BOX = 40
+
+
+class Vote(NamedTuple):
+    survivors: np.ndarray
+    boxes_xyxy: np.ndarray  # the mean of each one's voters, by score
+    totals: np.ndarray  # of their scores
 
 
 def survivors(
@@ -13,15 +21,14 @@ def survivors(
     return np.asarray(ranking[leaders == np.arange(len(leaders))])
 
 
-def voted(
-    boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The survivors, and for each the mean by score of its box and those that it suppressed."""
+def voted(boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float) -> Vote:
+    """Each survivor's voters are itself and the boxes that it suppressed."""
     ranking, leaders = _leaders(boxes_xyxy, scores, kinds, iou)
     kept, weights = leaders == np.arange(len(leaders)), scores[ranking].astype(np.float64)
     sums = [np.bincount(leaders, weights * edge, len(kept)) for edge in boxes_xyxy[ranking].T]
-    means = np.stack(sums, 1)[kept] / np.bincount(leaders, weights, len(kept))[kept, None]
-    return ranking[kept], means.astype(boxes_xyxy.dtype)
+    totals = np.bincount(leaders, weights, len(kept))[kept]
+    means = np.stack(sums, 1)[kept] / totals[:, None]
+    return Vote(ranking[kept], means.astype(boxes_xyxy.dtype), totals.astype(scores.dtype))
 
 
 def _leaders(

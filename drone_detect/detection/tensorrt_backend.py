@@ -1,9 +1,13 @@
 """FP16 ONNX models on a CUDA GPU through TensorRT 10 or 11, with no torch."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 
 from drone_detect.detection.cuda_memory import Buffer, Stream
 from drone_detect.detection.engines import Engines
+from drone_detect.detection.model import SIZES_KEPT
 from drone_detect.errors import BackendError
 
 _SIDE_STEP_PX = 1024
@@ -15,6 +19,7 @@ class TensorRtRunner:
     def __init__(self, onnx: bytes, input_px: int, anew: bool = False) -> None:
         """The first engine serves frames up to 4K. With `anew`, a kept one is not trusted."""
         self._engines, self._stream = Engines(onnx, input_px), Stream()
+        self._buffers_for: Callable[..., dict[str, Buffer]] = lru_cache(SIZES_KEPT)(self._allocate)
         self._load(2 * input_px, anew)
 
     def best_cells(self, frame_bgr: np.ndarray, grid: np.ndarray) -> np.ndarray:
@@ -41,17 +46,26 @@ class TensorRtRunner:
 
     def _prepare(self, frame_shape: tuple[int, ...], grid: np.ndarray) -> None:
         self._grid, context = None, self._context
-        self._buffers = {
-            "frame_bgr": Buffer(frame_shape, np.uint8),
-            "grid": Buffer(grid.shape, np.float32),
-        }
-        for name, buffer in self._buffers.items():
-            if not context.set_input_shape(name, buffer.host.shape):
-                raise BackendError(f"the engine cannot take a {name} of {buffer.host.shape}")
-        for name in ("best_cells", "every_cell"):
-            self._buffers[name] = Buffer(tuple(context.get_tensor_shape(name)), np.float32)
-        for name, buffer in self._buffers.items():
+        for name, shape in (("frame_bgr", frame_shape), ("grid", grid.shape)):
+            if not context.set_input_shape(name, shape):
+                raise BackendError(f"the engine cannot take a {name} of {shape}")
+        self._buffers = buffers = self._buffers_for(frame_shape, grid.shape)
+        for name, buffer in buffers.items():
             context.set_tensor_address(name, buffer.device)
-        np.copyto(self._buffers["grid"].host, grid)
-        self._stream.upload(self._buffers["grid"])
+        if buffers["grid"].source is not grid:
+            np.copyto(buffers["grid"].host, grid)
+            self._stream.upload(buffers["grid"])
+            buffers["grid"].source = grid
         self._grid = grid
+
+    def _allocate(
+        self, frame_shape: tuple[int, ...], grid_shape: tuple[int, ...]
+    ) -> dict[str, Buffer]:
+        """For the shapes that the context now has."""
+        return {
+            "frame_bgr": Buffer(frame_shape, np.uint8),
+            "grid": Buffer(grid_shape, np.float32),
+        } | {
+            name: Buffer(tuple(self._context.get_tensor_shape(name)), np.float32)
+            for name in ("best_cells", "every_cell")
+        }

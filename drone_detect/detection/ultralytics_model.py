@@ -47,6 +47,8 @@ class UltralyticsModel:
         self.name, self._run = name, run
 
     def detect(self, image_bgr: np.ndarray, request: Request) -> Selected:
+        if request.thorough:
+            raise InputError("thorough needs one of drone-detect's own models")
         size_wh = self._size_wh
         if request.input_px != self.info.input_px:
             if not self._dynamic:

@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from drone_detect.detection.model import Cells, OwnModel
+from drone_detect.detection.model import SIZES_KEPT, Cells, OwnModel
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.detection.scaling import Fit, halved_towards
 from drone_detect.detection.selection import require_finite
@@ -43,7 +43,7 @@ class WholeFrameModel(OwnModel):
         return Cells(rows[:, :4], rows[:, 4:], fit.scale_xy)
 
 
-@lru_cache(4)
+@lru_cache(SIZES_KEPT)
 def _grid(frame_wh: tuple[int, int], fit: Fit) -> np.ndarray:
     """(1, H, W, 2) from -1 to 1: the places at which `fit_to_network` reads the frame."""
     axes = []

@@ -39,7 +39,7 @@ class Plan:
         elif saved:
             recipe = Recipe(**saved.recipe)
         else:
-            recipe = replace(recipe_for(dataset), network=network_of_weights or "scout")
+            recipe = recipe_for(dataset, network_of_weights or "scout")
         recipe = replace(recipe, network=self.network or recipe.network)
         if saved and recipe != Recipe(**saved.recipe):
             raise InputError("a resumed run cannot change its recipe or network")

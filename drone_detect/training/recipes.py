@@ -145,16 +145,21 @@ _FULL = replace(
 RECIPES = {
     "rgb": Recipe(),
     "rgb-large": Recipe(
-        network="scout-large",
+        network="scout-large+class-branch",
         input_px=1440,
-        batch=8,
-        gpu_batch=64,
+        crop_px=320,
+        batch=7,
+        gpu_batch=56,
         min_zoom=0.6,
-        max_zoom=1.4,
-        rare_classes=0.7,
-        mixup=0.05,
+        max_zoom=1.45,
+        rare_classes=0.6,
+        paste=0.3,
+        mixup=0,
+        recolour=0.6,
         finish=0.35,
+        box_weight=8,
         learning_rate=0.0015,
+        weight_decay=0.05,
     ),
     "thermal": Recipe(
         thermal=True, input_px=640, crop_px=224, min_zoom=0.7, max_zoom=1.6, paste=0.2
@@ -168,13 +173,14 @@ RECIPES = {
 }
 
 
-def recipe_for(dataset: Dataset) -> Recipe:
+def recipe_for(dataset: Dataset, network: str) -> Recipe:
     """The recipe that suits most of a few pictures spread through the data set."""
     samples = dataset.samples[:: max(1, len(dataset.samples) // 9)]
     thermal = sum(bool(looks_thermal(read_image(sample.path))) for sample in samples)
-    name = "thermal" if 2 * thermal > len(samples) else "rgb"
+    colour = "rgb-large" if parse_network(network)[0] == "scout-large" else "rgb"
+    name = "thermal" if 2 * thermal > len(samples) else colour
     log.info("Chose the %s recipe for these pictures", name)
-    return RECIPES[name]
+    return replace(RECIPES[name], network=network)
 
 
 def load_recipe(name: str) -> Recipe:
