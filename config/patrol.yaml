@@ -15,8 +15,8 @@ max_boxes: 1000
 # The long side at which the network sees a frame. Unset, the model's own.
 input_px: null
 
-# Merge three looks at each frame: more accurate, and over twice as slow. Unset, only for auto on a
-# GPU.
+# Merge three looks at each frame, which takes over twice as long and makes rgb-large more accurate.
+# Unset, only for auto on a GPU.
 thorough: null
 
 # cpu, cuda, or auto for a CUDA GPU if TensorRT or torch can use one.

@@ -50,8 +50,8 @@ class Config(BaseModel):
     )
     thorough: bool | None = _setting(
         None,
-        "Merge three looks at each frame: more accurate, and over twice as slow. Unset, only "
-        "for `auto` on a GPU.",
+        "Merge three looks at each frame, which takes over twice as long and makes `rgb-large` "
+        "more accurate. Unset, only for `auto` on a GPU.",
     )
     device: Device = _setting(
         "auto", "`cpu`, `cuda`, or `auto` for a CUDA GPU if TensorRT or torch can use one."

@@ -33,8 +33,8 @@ class Detector:
         device: `auto` takes a CUDA GPU when TensorRT or torch can use one.
         threads: the CPU threads for an ONNX model; by default, one for each core. One thread is
             slower, but takes the least processor time.
-        thorough: merge three looks at each picture, which is more accurate and takes over twice
-            as long. By default, only where `auto` has taken `rgb-large`.
+        thorough: merge three looks at each picture, which takes over twice as long and makes
+            `rgb-large` more accurate. By default, only where `auto` has taken `rgb-large`.
         paper_rules: scale and select as the papers' evaluation does, for comparable scores.
     """
 
