@@ -102,20 +102,3 @@ def test_a_picture_too_small_for_flying_scale_is_cropped_less_often(shapes, tmp_
     crops = Crops(Store(join([dataset], 0), recipe), recipe, Share(400, 0))[0].images_bgr
     white = (crops == 255).float().mean((1, 2, 3)) > 0.35
     assert white.float().mean() == pytest.approx(1 / 5, abs=0.06)  # a quarter of the area
-
-
-def test_bad_conditions_come_at_their_odds_and_leave_objects_in_place(monkeypatch):
-    sides, rng = [], np.random.default_rng(0)
-
-    def noting(image, *_):
-        sides.append(len(image))
-        return image
-
-    monkeypatch.setattr(photometry, "CONDITIONS", {"noting": noting})
-    picture = np.zeros((96, 96, 3), np.uint8)
-    picture[70:80, 20:30] = 255
-    for _ in range(200):
-        varied = photometry.vary(picture, False, 0.5, rng).mean(2)
-        assert np.argwhere(varied > varied.max() / 2).mean(0) == pytest.approx([74.5, 24.5], abs=0.8)
-    assert len(sides) == pytest.approx(100, abs=20)
-    assert (min(sides) < 64, max(sides)) == (True, 96)

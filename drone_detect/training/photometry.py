@@ -3,15 +3,14 @@
 import cv2
 import numpy as np
 
-from drone_detect.evaluation.degradations import CONDITIONS, Degradation, black_hot, false_colour
+from drone_detect.evaluation.degradations import CONDITIONS, black_hot, false_colour
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 _LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
-_MOST_ENLARGED = 1.7
+_ODDS_OF_EACH_CONDITION = 0.07
 
 
-def vary(image: np.ndarray, thermal: bool, odds: float, rng: np.random.Generator) -> np.ndarray:
-    """`odds` are those of each bad condition."""
+def vary(image: np.ndarray, thermal: bool, rng: np.random.Generator) -> np.ndarray:
     if not thermal:
         image = _vary_colour(image, rng)
     image = _vary_tone(image, tint=0.0 if thermal else 0.04, rng=rng)
@@ -21,19 +20,11 @@ def vary(image: np.ndarray, thermal: bool, odds: float, rng: np.random.Generator
         noise = rng.standard_normal(image.shape[:2], np.float32) * rng.uniform(2, 9)
         image = (image + noise[..., None]).clip(0, 255).astype(np.uint8)
     for degrade in CONDITIONS.values():
-        if rng.random() < odds:
-            image = _degraded(image, degrade, rng)
+        if rng.random() < _ODDS_OF_EACH_CONDITION:
+            image = degrade(image, rng.uniform(0.1, 0.7), rng, 1)
     if thermal and (palette := rng.random()) < 0.3:
         image = (black_hot if palette < 0.18 else false_colour)(image, 1, rng, 1)
     return image
-
-
-def _degraded(image: np.ndarray, degrade: Degradation, rng: np.random.Generator) -> np.ndarray:
-    """Noise and blocks arise in the camera's pixels, and grow when a small frame is enlarged."""
-    unit_px = 1 / rng.uniform(1, _MOST_ENLARGED) if rng.random() < 0.5 else 1.0
-    size_wh = [round(side * unit_px) for side in image.shape[1::-1]]
-    frame = cv2.resize(image, size_wh, interpolation=cv2.INTER_CUBIC)
-    return cv2.resize(degrade(frame, rng.uniform(0.1, 0.7), rng, unit_px), image.shape[1::-1])
 
 
 def _vary_colour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
