@@ -110,6 +110,14 @@ def test_real_people_and_cars_are_found(rgb, street):
     assert found.scores.min() >= found.info.threshold
 
 
+@pytest.mark.parametrize("thorough", [False, True])
+def test_asking_for_weak_boxes_does_not_move_the_others(street, thorough):
+    detector = Detector("rgb", device="cpu", thorough=thorough)
+    found = detector(street, with_weak=True)
+    assert len(found.weak) > 0
+    assert np.allclose(found.boxes_xyxy, detector(street).boxes_xyxy, atol=1e-3)
+
+
 def test_4k_keeps_its_small_people(rgb, street):
     tile = cv2.resize(street, (1920, 1080))
     alone, fourfold = (

@@ -113,6 +113,7 @@ class Detector:
             self._input_px or info.input_px,
             self._paper_rules,
             self.thorough,
+            threshold if with_weak else 0.0,
         )
         found = self._models[model].detect(image_bgr, request)
         boxes = found.boxes_xyxy.clip(0, np.tile(np.array(image_bgr.shape[1::-1], np.float32), 2))

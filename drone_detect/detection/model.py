@@ -29,6 +29,7 @@ class Request(NamedTuple):
     input_px: int
     paper_rules: bool = False
     thorough: bool = False
+    sure: float = 0.0  # where `threshold` is lowered for weak boxes: what it was
 
 
 class Model(Protocol):
@@ -67,7 +68,7 @@ class OwnModel:
 
     def detect(self, image_bgr: np.ndarray, request: Request) -> Selected:
         height, width = image_bgr.shape[:2]
-        threshold, max_boxes, input_px, paper_rules, thorough = request
+        threshold, max_boxes, input_px, paper_rules, thorough, sure = request
         scale = (
             input_px / max(width, height) if paper_rules else network_scale(width, height, input_px)
         )
@@ -78,13 +79,13 @@ class OwnModel:
         if paper_rules:
             found = select_by_paper_rules(boxes, logits, threshold, max_boxes)
         else:
-            found = select_boxes(boxes, logits, self.info, threshold, max_boxes)
+            found = select_boxes(boxes, logits, self.info, threshold, max_boxes, sure)
         return found._replace(boxes_xyxy=found.boxes_xyxy / np.tile(scale_xy, 2))
 
     def _look(
         self, image_bgr: np.ndarray, scale: float, mirror: bool, request: Request
     ) -> Selected:
-        least, picture = request.threshold * _LEAST_SHARE, image_bgr
+        least, picture = max(request.threshold, request.sure) * _LEAST_SHARE, image_bgr
         if mirror:
             picture = cv2.flip(image_bgr, 1)
         boxes, logits, scale_xy = self.cells(picture, scale, logit_of(least))

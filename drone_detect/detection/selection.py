@@ -41,18 +41,19 @@ def select_boxes(
     info: ModelInfo,
     threshold: float,
     max_boxes: int,
+    sure: float = 0.0,
 ) -> Selected:
     """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
-    found = select_by_class(boxes_xyxy, logits, threshold, max_boxes)
+    found = select_by_class(boxes_xyxy, logits, threshold, max_boxes, sure)
     return _one_for_each_object(found, info, threshold, max_boxes)
 
 
 def select_by_class(
-    boxes_xyxy: np.ndarray, logits: np.ndarray, threshold: float, max_boxes: int
+    boxes_xyxy: np.ndarray, logits: np.ndarray, threshold: float, max_boxes: int, sure: float = 0.0
 ) -> Selected:
     """An object may keep a box of every class. The cells that found it vote on the box."""
     found = _candidates(boxes_xyxy, logits, threshold, max_boxes)
-    vote = voted(found.boxes_xyxy, found.scores, found.class_ids, _SAME_CLASS_IOU)
+    vote = voted(found.boxes_xyxy, found.scores, found.class_ids, _SAME_CLASS_IOU, sure)
     return found.take(vote.survivors)._replace(boxes_xyxy=vote.boxes_xyxy)
 
 

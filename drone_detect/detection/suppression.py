@@ -21,10 +21,16 @@ def survivors(
     return np.asarray(ranking[leaders == np.arange(len(leaders))])
 
 
-def voted(boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float) -> Vote:
-    """Each survivor's voters are itself and the boxes that it suppressed."""
+def voted(
+    boxes_xyxy: np.ndarray, scores: np.ndarray, kinds: np.ndarray, iou: float, sure: float = 0.0
+) -> Vote:
+    """Each survivor's voters are itself and the boxes that it suppressed.
+
+    Only sure boxes vote on one that scores `sure`, so asking for weaker ones does not move it.
+    """
     ranking, leaders = _leaders(boxes_xyxy, scores, kinds, iou)
     kept, weights = leaders == np.arange(len(leaders)), scores[ranking].astype(np.float64)
+    weights *= (weights >= sure) | (weights[leaders] < sure)
     sums = [np.bincount(leaders, weights * edge, len(kept)) for edge in boxes_xyxy[ranking].T]
     totals = np.bincount(leaders, weights, len(kept))[kept]
     means = np.stack(sums, 1)[kept] / totals[:, None]
