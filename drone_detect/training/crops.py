@@ -72,7 +72,7 @@ class Crops:
                 labels.joined(other_labels),
             )
         if rng.random() < self._recipe.recolour:
-            image = photometry.vary(image, self._recipe.thermal, rng)
+            image = photometry.vary(image, self._recipe, rng)
         return image, labels
 
     def _cut(self, rng: np.random.Generator) -> tuple[np.ndarray, Labels]:

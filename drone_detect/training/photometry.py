@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from drone_detect.evaluation.degradations import CONDITIONS, black_hot, false_colour
+from drone_detect.training.recipes import Recipe
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 _LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
-_ODDS_OF_EACH_CONDITION = 0.07
 
 
-def vary(image: np.ndarray, thermal: bool, rng: np.random.Generator) -> np.ndarray:
+def vary(image: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    thermal = recipe.thermal
     if not thermal:
         image = _vary_colour(image, rng)
     image = _vary_tone(image, tint=0.0 if thermal else 0.04, rng=rng)
@@ -20,7 +21,7 @@ def vary(image: np.ndarray, thermal: bool, rng: np.random.Generator) -> np.ndarr
         noise = rng.standard_normal(image.shape[:2], np.float32) * rng.uniform(2, 9)
         image = (image + noise[..., None]).clip(0, 255).astype(np.uint8)
     for degrade in CONDITIONS.values():
-        if rng.random() < _ODDS_OF_EACH_CONDITION:
+        if rng.random() < recipe.conditions:
             image = degrade(image, rng.uniform(0.1, 0.7), rng, 1)
     if thermal and (palette := rng.random()) < 0.3:
         image = (black_hot if palette < 0.18 else false_colour)(image, 1, rng, 1)

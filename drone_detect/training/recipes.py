@@ -26,6 +26,7 @@ _SHARES = (
     "rare_classes",
     "paste",
     "recolour",
+    "conditions",
     "finish",
     "mosaic",
     "flip",
@@ -57,6 +58,7 @@ class Recipe:
     rare_classes: float = 0.5
     paste: float = 0.4
     recolour: float = 1.0
+    conditions: float = 0.07
     finish: float = 0.4
     # Mosaics only.
     mosaic: float = 1.0
