@@ -54,4 +54,3 @@ class Buffer:
         memory = (ctypes.c_byte * size).from_address(pinned)
         weakref.finalize(memory, runtime.cudaFreeHost, pinned)
         self.host: np.ndarray = np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
-        self.source: np.ndarray | None = None  # what it holds a copy of, if its user keeps track
