@@ -61,7 +61,7 @@ def test_900_objects_come_out_and_a_lower_cap_is_flagged():
 def test_an_object_gets_one_box_but_a_rider_keeps_theirs():
     boxes = np.array([[0, 0, 20, 20], [1, 0, 21, 20]], np.float32)
     logits = np.array([[0, 2, 1, -9, -9], [-9, 1.5, -9, -9, -9]], np.float32)
-    _, _, class_ids, _ = select_boxes(boxes, logits, INFO, 0.3, 10)
+    _, _, class_ids, _ = select_boxes(boxes, logits, 0.3, 10, INFO)
     assert [INFO.classes[index] for index in class_ids] == ["car", "pedestrian"]
 
 
@@ -69,7 +69,7 @@ def test_a_box_is_the_mean_by_score_of_the_cells_that_found_it():
     boxes = np.array([[0, 0, 20, 20], [4, 0, 24, 20], [50, 0, 70, 20]], np.float32)
     logits = np.full((3, 5), -9, np.float32)
     logits[:, 1] = np.log([3, 1 / 3, 1])  # scores of 0.75, 0.25 and 0.5
-    found = select_boxes(boxes, logits, INFO, 0.2, 10)
+    found = select_boxes(boxes, logits, 0.2, 10, INFO)
     assert np.allclose(found.boxes_xyxy, [[1, 0, 21, 20], [50, 0, 70, 20]])
     assert np.allclose(found.scores, [0.75, 0.5])
 
@@ -94,13 +94,13 @@ def test_looks_average_their_scores_before_an_object_gets_one_class():
         look((0, 0.3, 1), (0, 0.6, 2)),
         look((0, 0.4, 1), (0, 0.5, 2)),
     ]
-    found = select_from_looks(looks, INFO, 0.3, 10)
+    found = select_from_looks(looks, 0.3, 10, INFO)
     assert (found.class_ids.tolist(), found.scores.tolist()) == ([2], [pytest.approx(0.5)])
 
 
 def test_nan_is_a_fault_and_not_an_empty_frame():
     with pytest.raises(RuntimeError, match="not finite"):
-        select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), INFO, 0.3, 10)
+        select_boxes(np.zeros((4, 4)), np.full((4, 5), np.nan), 0.3, 10, INFO)
 
 
 def test_real_people_and_cars_are_found(rgb, street):

@@ -107,7 +107,7 @@ def test_an_ultralytics_export_is_letterboxed_and_decoded(tmp_path, output, chan
     assert (found.labels, found.groups) == (["car"], ["vehicle"])
     assert found.boxes_xyxy.tolist() == [[160, 180, 240, 220]]  # halved, below 140 rows of padding
     with pytest.raises(InputError, match="thorough needs"):
-        Detector(tmp_path / "y.onnx", thorough=True)(terrain(64, 64))
+        Detector(tmp_path / "y.onnx", thorough=True)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import numpy as np
 from drone_detect.detection.backends import Device, Opened, has_gpu, open_model
 from drone_detect.detection.detections import Detections
 from drone_detect.detection.modality import LensFollower
-from drone_detect.detection.model import Backend, Model, Request, ResizedModel
+from drone_detect.detection.model import Backend, Model, OwnModel, Request, ResizedModel
 from drone_detect.detection.model_info import MAX_INPUT_PX, ModelInfo
 from drone_detect.errors import InputError
 from drone_detect.pictures import to_bgr8
@@ -64,6 +64,8 @@ class Detector:
         else:
             opened = {model.name: Opened(ResizedModel(model), None)}
         self._models = {name: each.model for name, each in opened.items()}
+        if thorough and not all(isinstance(each, OwnModel) for each in self._models.values()):
+            raise InputError("thorough needs one of drone-detect's own models")
         # Why a model runs on the CPU though there is a GPU.
         self.fault = next((each.fault for each in opened.values() if each.fault), None)
         self._paper_rules = paper_rules
@@ -108,12 +110,12 @@ class Detector:
         info = self._models[model].info
         threshold = self._threshold or info.threshold
         request = Request(
-            threshold / 2 if with_weak else threshold,
+            threshold,
             self._max_boxes,
             self._input_px or info.input_px,
             self._paper_rules,
             self.thorough,
-            threshold if with_weak else 0.0,
+            with_weak,
         )
         found = self._models[model].detect(image_bgr, request)
         boxes = found.boxes_xyxy.clip(0, np.tile(np.array(image_bgr.shape[1::-1], np.float32), 2))

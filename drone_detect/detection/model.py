@@ -1,5 +1,7 @@
 """A model is a back end, with its way of preparing a picture and of choosing boxes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -29,7 +31,11 @@ class Request(NamedTuple):
     input_px: int
     paper_rules: bool = False
     thorough: bool = False
-    sure: float = 0.0  # where `threshold` is lowered for weak boxes: what it was
+    with_weak: bool = False
+
+    @property
+    def least_score(self) -> float:
+        return self.threshold / 2 if self.with_weak else self.threshold
 
 
 class Model(Protocol):
@@ -68,32 +74,34 @@ class OwnModel:
 
     def detect(self, image_bgr: np.ndarray, request: Request) -> Selected:
         height, width = image_bgr.shape[:2]
-        threshold, max_boxes, input_px, paper_rules, thorough, sure = request
-        scale = (
-            input_px / max(width, height) if paper_rules else network_scale(width, height, input_px)
-        )
-        if thorough:
-            looks = [self._look(image_bgr, scale * zoom, mirror, request) for zoom, mirror in LOOKS]
-            return select_from_looks(looks, self.info, threshold, max_boxes)
-        boxes, logits, scale_xy = self.cells(image_bgr, scale, logit_of(threshold))
-        if paper_rules:
-            found = select_by_paper_rules(boxes, logits, threshold, max_boxes)
-        else:
-            found = select_boxes(boxes, logits, self.info, threshold, max_boxes, sure)
-        return found._replace(boxes_xyxy=found.boxes_xyxy / np.tile(scale_xy, 2))
+        least, most = request.least_score, request.max_boxes
+        if request.paper_rules:
+            scale = request.input_px / max(width, height)
+            return self._look(image_bgr, scale, least, most, select_by_paper_rules)
+        scale = network_scale(width, height, request.input_px)
+        if not request.thorough:
+            select = partial(select_boxes, info=self.info, sure=request.threshold)
+            return self._look(image_bgr, scale, least, most, select)
+        looks, faintest = [], request.threshold * _LEAST_SHARE
+        for zoom, mirror in LOOKS:
+            picture = cv2.flip(image_bgr, 1) if mirror else image_bgr
+            found = self._look(picture, scale * zoom, faintest, most, select_by_class)
+            if mirror:
+                found.boxes_xyxy[:, [0, 2]] = width - found.boxes_xyxy[:, [2, 0]]
+            looks.append(found)
+        return select_from_looks(looks, least, most, self.info)
 
     def _look(
-        self, image_bgr: np.ndarray, scale: float, mirror: bool, request: Request
+        self,
+        image_bgr: np.ndarray,
+        scale: float,
+        least_score: float,
+        max_boxes: int,
+        select: Callable[[np.ndarray, np.ndarray, float, int], Selected],
     ) -> Selected:
-        least, picture = max(request.threshold, request.sure) * _LEAST_SHARE, image_bgr
-        if mirror:
-            picture = cv2.flip(image_bgr, 1)
-        boxes, logits, scale_xy = self.cells(picture, scale, logit_of(least))
-        found = select_by_class(boxes, logits, least, request.max_boxes)
-        boxes = found.boxes_xyxy / np.tile(scale_xy, 2)
-        if mirror:
-            boxes[:, [0, 2]] = image_bgr.shape[1] - boxes[:, [2, 0]]
-        return found._replace(boxes_xyxy=boxes)
+        boxes, logits, scale_xy = self.cells(image_bgr, scale, logit_of(least_score))
+        found = select(boxes, logits, least_score, max_boxes)
+        return found._replace(boxes_xyxy=found.boxes_xyxy / np.tile(scale_xy, 2))
 
 
 class ResizedModel(OwnModel):

@@ -38,9 +38,9 @@ class Selected(NamedTuple):
 def select_boxes(
     boxes_xyxy: np.ndarray,
     logits: np.ndarray,
-    info: ModelInfo,
     threshold: float,
     max_boxes: int,
+    info: ModelInfo,
     sure: float = 0.0,
 ) -> Selected:
     """`boxes_xyxy` is (cells, 4) and `logits` is (cells, classes)."""
@@ -58,7 +58,7 @@ def select_by_class(
 
 
 def select_from_looks(
-    looks: list[Selected], info: ModelInfo, threshold: float, max_boxes: int
+    looks: list[Selected], threshold: float, max_boxes: int, info: ModelInfo
 ) -> Selected:
     """Each is `select_by_class` on one picture. A score is the mean over all, with 0 for a miss."""
     boxes_xyxy, scores, class_ids = (np.concatenate([one[at] for one in looks]) for at in range(3))

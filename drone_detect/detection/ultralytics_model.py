@@ -47,8 +47,6 @@ class UltralyticsModel:
         self.name, self._run = name, run
 
     def detect(self, image_bgr: np.ndarray, request: Request) -> Selected:
-        if request.thorough:
-            raise InputError("thorough needs one of drone-detect's own models")
         size_wh = self._size_wh
         if request.input_px != self.info.input_px:
             if not self._dynamic:
@@ -64,7 +62,7 @@ class UltralyticsModel:
         )
         output = self._run(cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True))[0][0]
         require_finite(output)
-        found = self._select(output, request.threshold).best(request.max_boxes)
+        found = self._select(output, request.least_score).best(request.max_boxes)
         boxes = (found.boxes_xyxy - (left, top, left, top)) * np.tile(source_wh / new_wh, 2)
         return found._replace(boxes_xyxy=boxes.astype(np.float32))
 
