@@ -80,12 +80,16 @@ def test_a_teacher_that_cannot_teach_is_refused():
             teacher_of(network, pupil, classes)
 
 
-def test_a_resumed_run_keeps_its_teacher_and_names_the_teachers_pictures(cli, shapes, tmp_path):
+def test_a_resumed_run_keeps_its_teacher_and_names_the_teachers_pictures(
+    cli, shapes, tmp_path, monkeypatch
+):
     file, run = tmp_path / "teacher.safetensors", tmp_path / "run"
     info = ModelInfo("scout-large+class-branch", ["Crate"], ["crate"], 192, 0.3, ["0123456789ab"])
     save_network(file, build_network(info.network, 1), info)
     recipe = ("--recipe", shapes / "recipe.yaml")
-    cli("train", shapes, "--out", run, *recipe, "--epochs", 0.5, "--teacher", file)
+    monkeypatch.chdir(tmp_path)
+    cli("train", shapes, "--out", run, *recipe, "--epochs", 0.5, "--teacher", file.name)
+    monkeypatch.chdir(run)
     steps = load_checkpoint(run / "checkpoint.safetensors")[0].step
     model = train([shapes], run, Plan(epochs=1, resume=True))
 

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from drone_detect.datasets import Dataset
+from drone_detect.detection.backends import SHIPPED
 from drone_detect.errors import InputError
 from drone_detect.training.checkpoint import RunState
 from drone_detect.training.recipes import Recipe, load_recipe, recipe_for
@@ -54,5 +56,8 @@ class Plan:
             )
         if self.minutes or self.epochs:
             state.minutes, state.epochs = self.minutes, self.epochs
-        state.teacher = self.teacher or state.teacher
+        if self.teacher in SHIPPED:
+            state.teacher = self.teacher
+        elif self.teacher:  # in full, as the run may be resumed from another folder
+            state.teacher = str(Path(self.teacher).expanduser().resolve())
         return state

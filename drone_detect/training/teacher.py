@@ -1,5 +1,7 @@
 """Distillation: a trained scout shows a new one what it sees in each batch."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, pixel_unshuffle
@@ -11,7 +13,7 @@ from drone_detect.networks.scout import AnchorFree
 from drone_detect.training.box_losses import BoxLoss
 from drone_detect.training.start import Source
 
-_SCORE_WEIGHT, _BOX_WEIGHT, _FEATURE_WEIGHT = 1.0, 2.5, 2.0
+_BOX_WEIGHT, _FEATURE_WEIGHT = 2.5, 2.0  # where that of the scores is 1
 _LEAST_SCORE = 0.1  # at which the teacher's box is worth learning
 _RIDGE = 1e-3
 
@@ -28,20 +30,25 @@ class Teacher:
         self._pupils_classes, self._own_classes = torch.tensor(shared, device=device).T
         self._network = fused(source.network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._levels, self._box_loss = pupil.levels, BoxLoss("diou")
+        self._orders: dict[int, Tensor] = {}  # by the crops' side
 
     @torch.no_grad()
     def look(self, images_bgr: Tensor) -> tuple[Tensor, ...]:
         """What the pupil gives in train mode, with the cells in the pupil's order."""
         features = self._network.features(images_bgr)
         boxes, logits = self._network.predict(features)
+        if (side_px := images_bgr.shape[1]) not in self._orders:
+            self._orders[side_px] = self._order(side_px, features)
+        return boxes[:, self._orders[side_px]], logits[:, self._orders[side_px]], *features
+
+    def _order(self, side_px: int, features: Sequence[Tensor]) -> Tensor:
         order, first = [], 0
         for own, pupils, maps in zip(self._network.levels, self._levels, features, strict=True):
-            side = images_bgr.shape[1] // pupils.feature_stride
-            x, y = (pupils.centres(side, side, boxes.device) / pupils.stride).long().unbind(1)
+            side = side_px // pupils.feature_stride
+            x, y = (pupils.centres(side, side, maps.device) / pupils.stride).long().unbind(1)
             order.append(first + own.index(x, y, maps.shape[3]))
             first += len(x)
-        cells = torch.cat(order)
-        return boxes[:, cells], logits[:, cells], *features
+        return torch.cat(order)
 
     def loss(self, output: tuple[Tensor, ...], seen: tuple[Tensor, ...]) -> Tensor:
         (boxes, logits, *features), (own_boxes, own_logits, *own_features) = output, seen
@@ -52,7 +59,7 @@ class Teacher:
         # Cross-entropy is least, but not 0, where the two agree.
         score_loss = binary_cross_entropy_with_logits(logits, scores, reduction="sum")
         box_loss = self._box_loss(boxes[sure], own_boxes[sure]) @ best[sure]
-        by_object = _SCORE_WEIGHT * score_loss + _BOX_WEIGHT * box_loss
+        by_object = score_loss + _BOX_WEIGHT * box_loss
         feature_loss = torch.stack(list(map(unexplained, features, own_features))).sum()
         return by_object / best[sure].sum().clamp(min=len(boxes)) + _FEATURE_WEIGHT * feature_loss
 
