@@ -15,9 +15,8 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from drone_detect.datasets import Sample
-from drone_detect.detection.model_info import METADATA_KEY
 from drone_detect.detection.scaling import STRIDE_PX
-from drone_detect.detection.self_check import REFERENCE_KEY
+from drone_detect.detection.torch_backend import TorchBackend
 from drone_detect.errors import InputError, naming
 from drone_detect.files import write_atomically
 from drone_detect.networks.blocks import fused
@@ -47,12 +46,12 @@ def export_onnx(
     else:
         model = _trace(fused(network), {"image_bgr": (picture, sides)}, ["boxes_xyxy", "logits"])
     if precision == "int8":
-        from drone_detect.export.quantisation import exact_reference, quantise
+        from drone_detect.export.quantisation import InFloats, quantise
 
         model = quantise(model, calibration, info)
-        metadata = {METADATA_KEY: info.to_json(), REFERENCE_KEY: exact_reference(model, info)}
+        metadata = describe(InFloats(model, info))
     else:
-        metadata = describe(network, info)
+        metadata = describe(TorchBackend(network, info, "cpu"))
     onnx.helper.set_model_props(model, metadata)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, model.SerializeToString())

@@ -7,10 +7,8 @@ import numpy as np
 import onnx
 
 from drone_detect.datasets import Sample
-from drone_detect.detection.model import ResizedModel
 from drone_detect.detection.model_info import ModelInfo
 from drone_detect.detection.scaling import fit_to_network, network_scale
-from drone_detect.detection.self_check import make_reference
 from drone_detect.sources.images import read_image
 from drone_detect.telemetry import silence_telemetry
 
@@ -50,11 +48,7 @@ def quantise(model: onnx.ModelProto, samples: Sequence[Sample], info: ModelInfo)
     return quantised
 
 
-def exact_reference(model: onnx.ModelProto, info: ModelInfo) -> str:
-    return make_reference(ResizedModel(_InFloats(model, info)))
-
-
-class _InFloats:
+class InFloats:
     """Rounds as INT8 does, but sums in floats, which no processor saturates."""
 
     name = "ONNX Runtime"

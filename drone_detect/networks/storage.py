@@ -7,7 +7,7 @@ import safetensors
 import safetensors.torch
 from torch import nn
 
-from drone_detect.detection.model import ResizedModel
+from drone_detect.detection.model import Backend, ResizedModel
 from drone_detect.detection.model_info import METADATA_KEY, ModelInfo
 from drone_detect.detection.self_check import REFERENCE_KEY, make_reference
 from drone_detect.detection.torch_backend import TorchBackend
@@ -23,15 +23,16 @@ class Stored(NamedTuple):
     metadata: dict[str, str]
 
 
-def describe(network: nn.Module, info: ModelInfo) -> dict[str, str]:
-    """A model file's metadata."""
-    model = ResizedModel(TorchBackend(network, info, "cpu"))
-    return {METADATA_KEY: info.to_json(), REFERENCE_KEY: make_reference(model)}
+def describe(backend: Backend) -> dict[str, str]:
+    """A model file's metadata, with the result that `backend` gives as its reference."""
+    reference = make_reference(ResizedModel(backend))
+    return {METADATA_KEY: backend.info.to_json(), REFERENCE_KEY: reference}
 
 
 def save_network(path: Path, network: nn.Module, info: ModelInfo) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    write_atomically(path, safetensors.torch.save(tensors, describe(network, info)))
+    metadata = describe(TorchBackend(network, info, "cpu"))
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
 def load_network(path: Path) -> Stored:
