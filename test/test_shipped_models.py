@@ -10,7 +10,7 @@ from drone_detect.detection.backends import WEIGHTS_FOLDER
 from drone_detect.detection.model_info import fingerprint
 
 FORMS = ("onnx", "fp16.onnx", "safetensors")
-MODELS = [("rgb", "visdrone", "holdout", 28), ("thermal", "hit-uav", "val", 75)]
+MODELS = [("rgb", "visdrone", "holdout", 29.5), ("thermal", "hit-uav", "val", 75)]
 
 
 @pytest.mark.parametrize(("model", "folder", "split", "bar"), MODELS)
